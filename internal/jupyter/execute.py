@@ -1,0 +1,94 @@
+"""Execute a notebook in the GoNB kernel: execute.py SOURCE OUT_DIR TIMEOUT.
+
+Writes executed.ipynb and executed.html to OUT_DIR even if a cell fails. Each
+line of standard output is a JSON event for execute.go: {"cell": n} as the nth
+code cell starts, {"cell": 0} after the last, and {"stopped": why} if the kernel
+gave no answer.
+"""
+
+from __future__ import annotations
+
+import json
+import sys
+from pathlib import Path
+
+import nbformat
+from nbclient import NotebookClient
+from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernelError
+from nbconvert import HTMLExporter
+from nbformat import NotebookNode
+
+
+def emit(**event: object) -> None:
+    print(json.dumps(event), flush=True)
+
+
+def execute(notebook: NotebookNode, folder: Path, timeout: int) -> None:
+    """Run the cells in order, up to the first that fails."""
+    cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    numbers = {id(cell): n for n, cell in enumerate(cells, start=1)}
+    for cell in cells:
+        cell.update(outputs=[], execution_count=None)
+        cell.metadata.pop("execution", None)
+
+    async def pin_modules(**_: object) -> None:
+        # Without "go get", cells see the versions in go.mod and need no network.
+        assert client.kc is not None
+        await client.async_wait_for_reply(
+            client.kc.execute("%noautoget", silent=True, store_history=False)
+        )
+
+    client = NotebookClient(
+        notebook,
+        kernel_name="gonb",
+        timeout=timeout or None,
+        startup_timeout=300,
+        iopub_timeout=60,
+        record_timing=False,
+        on_notebook_start=pin_modules,
+        on_cell_execute=lambda cell, **_: emit(cell=numbers[id(cell)]),
+    )
+    try:
+        client.execute(cwd=str(folder), stdout=sys.stderr)
+    except CellExecutionError:
+        pass  # The cell's outputs hold the error.
+    except CellTimeoutError:
+        emit(stopped=f"still running after {timeout} s; raise --timeout if it needs longer")
+    except DeadKernelError:
+        emit(stopped="the kernel died")
+    emit(cell=0)
+    for cell in cells:
+        cell.outputs = in_fixed_order(cell.outputs)
+
+
+def in_fixed_order(outputs: list[NotebookNode]) -> list[NotebookNode]:
+    """Return printed text, displays, then errors.
+
+    GoNB sends these over separate pipes, so their order and the pieces that
+    text arrives in would differ between runs.
+    """
+
+    def stream(name: str) -> list[NotebookNode]:
+        text = "".join(o.text for o in outputs if o.get("name") == name)
+        return [nbformat.v4.new_output("stream", name=name, text=text)] if text else []
+
+    displays = [o for o in outputs if "data" in o]
+    errors = [o for o in outputs if o.output_type == "error"]
+    return stream("stdout") + displays + stream("stderr") + errors
+
+
+def to_html(notebook: NotebookNode, title: str) -> str:
+    page, _ = HTMLExporter().from_notebook_node(notebook, {"metadata": {"name": title}})
+    return page
+
+
+def main() -> None:
+    source, out, timeout = Path(sys.argv[1]), Path(sys.argv[2]), int(sys.argv[3])
+    notebook = nbformat.read(source, as_version=4)
+    execute(notebook, source.parent, timeout)
+    nbformat.write(notebook, out / "executed.ipynb")
+    (out / "executed.html").write_text(to_html(notebook, source.stem), encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()

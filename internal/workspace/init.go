@@ -1,0 +1,163 @@
+package workspace
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/google/renameio/v2"
+	"golang.org/x/mod/modfile"
+)
+
+// Library is the folder of a workspace that holds its copy of the packages.
+const Library = "third_party/biasedsa"
+
+const gitignore = `/.biasedsa/
+/out/
+.ipynb_checkpoints/
+`
+
+// Init makes dir a workspace from source, which is laid out as the repository
+// is. It only adds what is missing, so it also completes an interrupted Init,
+// and returns the names of the files that it found there and kept.
+func Init(dir string, source fs.FS) (kept []string, err error) {
+	if dir, err = filepath.Abs(dir); err != nil {
+		return nil, err
+	}
+	if err := checkModule(dir); err != nil {
+		return nil, err
+	}
+	files, err := read(source, "notebooks", "docs", "go.sum")
+	if err != nil {
+		return nil, err
+	}
+	mod, err := goMod(source)
+	if err != nil {
+		return nil, err
+	}
+	// go.mod comes last: it is what makes the folder a workspace.
+	files = append(files, file{".gitignore", []byte(gitignore)}, file{"go.mod", mod})
+
+	if exists(filepath.Join(dir, Library)) {
+		kept = append(kept, Library)
+	} else if err := copyLibrary(filepath.Join(dir, Library), source); err != nil {
+		return nil, err
+	}
+	for _, f := range files {
+		if exists(filepath.Join(dir, f.name)) {
+			kept = append(kept, f.name)
+		} else if err := f.write(dir); err != nil {
+			return nil, err
+		}
+	}
+	return kept, nil
+}
+
+// checkModule refuses a folder whose go.mod Init would have to change.
+func checkModule(dir string) error {
+	data, err := os.ReadFile(filepath.Join(dir, "go.mod"))
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil
+	case err != nil:
+		return err
+	case modfile.ModulePath(data) == Module:
+		return fmt.Errorf("%s is a clone of biasedsa, where lab and reproduce already work; name a new folder", dir)
+	case !strings.Contains(string(data), "./"+Library):
+		return fmt.Errorf("%s already holds another Go module, whose go.mod init will not change; name a new folder, which may lie inside it", dir)
+	}
+	return nil
+}
+
+// goMod returns a go.mod that takes this project from [Library]. It repeats the
+// project's requirements, so the project's go.sum serves it too.
+func goMod(source fs.FS) ([]byte, error) {
+	data, err := fs.ReadFile(source, "go.mod")
+	if err != nil {
+		return nil, err
+	}
+	mod, err := modfile.Parse("go.mod", data, nil)
+	if err != nil {
+		return nil, err
+	}
+	// The version that the go command gives to a module known only by a folder.
+	const unpublished = "v0.0.0-00010101000000-000000000000"
+	if err := errors.Join(
+		mod.AddModuleStmt("workspace"),
+		mod.AddRequire(Module, unpublished),
+		mod.AddReplace(Module, "", "./"+Library, ""),
+	); err != nil {
+		return nil, err
+	}
+	mod.SetRequireSeparateIndirect(mod.Require)
+	mod.Cleanup()
+	return mod.Format()
+}
+
+// copyLibrary writes the packages to dst, all or nothing: files of two releases
+// would not build together.
+func copyLibrary(dst string, source fs.FS) error {
+	files, err := read(source, "go.mod", "go.sum", "LICENSE", "pkg", "internal")
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(dst), 0o777); err != nil {
+		return err
+	}
+	scratch, err := os.MkdirTemp(filepath.Dir(dst), ".init")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+	staged := filepath.Join(scratch, "library")
+	for _, f := range files {
+		if strings.HasSuffix(f.name, "_test.go") || strings.Contains(f.name, "/testdata/") {
+			continue
+		}
+		if err := f.write(staged); err != nil {
+			return err
+		}
+	}
+	if err := os.Rename(staged, dst); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return nil // another Init was quicker
+}
+
+// A file has a slash-separated name, relative to a module's root.
+type file struct {
+	name string
+	data []byte
+}
+
+func (f file) write(root string) error {
+	if err := os.MkdirAll(filepath.Join(root, path.Dir(f.name)), 0o777); err != nil {
+		return err
+	}
+	return renameio.WriteFile(filepath.Join(root, f.name), f.data, 0o666)
+}
+
+// read returns the files of source at or below the given top-level names.
+func read(source fs.FS, tops ...string) ([]file, error) {
+	var files []file
+	err := fs.WalkDir(source, ".", func(name string, d fs.DirEntry, err error) error {
+		top, _, _ := strings.Cut(name, "/")
+		if err != nil || d.IsDir() || !slices.Contains(tops, top) {
+			return err
+		}
+		data, err := fs.ReadFile(source, name)
+		files = append(files, file{name, data})
+		return err
+	})
+	return files, err
+}
+
+func exists(name string) bool {
+	_, err := os.Lstat(name)
+	return err == nil
+}

@@ -1,0 +1,21 @@
+// Package biasedsa holds a copy of the module's packages and notebooks, from
+// which "biasedsa init" makes a workspace without the network.
+//
+// The library itself is in the packages under pkg: start with
+// [github.com/biasedsa/biasedsa/pkg/sa].
+package biasedsa
+
+import (
+	"embed"
+	"io/fs"
+)
+
+// The patterns under notebooks are narrow because users keep their own files
+// there, which may be huge or have names that cannot be embedded.
+//
+//go:embed go.mod go.sum LICENSE internal
+//go:embed notebooks/README.md
+var source embed.FS
+
+// Source returns the files, laid out as in the repository.
+func Source() fs.FS { return source }
