@@ -43,7 +43,9 @@ func newRootCommand() *cobra.Command {
 		return fmt.Errorf("%w; see \"%s --help\"", err, cmd.CommandPath())
 	})
 
-	// One line a command.
+	root.AddCommand(newReproduceCommand())
+	root.AddCommand(newLabCommand())
+	root.AddCommand(newInitCommand())
 
 	return root
 }

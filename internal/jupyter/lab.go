@@ -30,7 +30,7 @@ type Lab struct {
 // labDefaults are JupyterLab's settings until the user changes them there.
 var labDefaults = map[string]any{
 	// The start page and the manual are for reading.
-	"docmanager-extension/plugin": map[string]any{"defaultViewers": map[string]string{"markdown": "Markdown Preview"}},
+	"docmanager-extension/plugin":     map[string]any{"defaultViewers": map[string]string{"markdown": "Markdown Preview"}},
 	"apputils-extension/notification": map[string]any{"fetchNews": "false", "checkForUpdates": false},
 }
 
