@@ -1,0 +1,138 @@
+package vec
+
+import (
+	"fmt"
+	"math"
+)
+
+type lengthError struct{ got, want int }
+
+func (e lengthError) Error() string {
+	return fmt.Sprintf("vector operation on %d numbers, where %d are needed", e.got, e.want)
+}
+
+func need(x []float64, n int) {
+	if len(x) != n {
+		panic(lengthError{len(x), n})
+	}
+}
+
+// Add sets dst = a + b.
+func Add(dst, a, b []float64) {
+	need(a, len(dst))
+	need(b, len(dst))
+	for i := addHead(dst, a, b); i < len(dst); i++ {
+		dst[i] = a[i] + b[i]
+	}
+}
+
+// Sub sets dst = a − b.
+func Sub(dst, a, b []float64) {
+	need(a, len(dst))
+	need(b, len(dst))
+	for i := subHead(dst, a, b); i < len(dst); i++ {
+		dst[i] = a[i] - b[i]
+	}
+}
+
+// Mul sets dst = a·b.
+func Mul(dst, a, b []float64) {
+	need(a, len(dst))
+	need(b, len(dst))
+	for i := mulHead(dst, a, b); i < len(dst); i++ {
+		dst[i] = a[i] * b[i]
+	}
+}
+
+// Div sets dst = a/b.
+func Div(dst, a, b []float64) {
+	need(a, len(dst))
+	need(b, len(dst))
+	for i := divHead(dst, a, b); i < len(dst); i++ {
+		dst[i] = a[i] / b[i]
+	}
+}
+
+// Max sets dst to a where a > b and to b elsewhere, so a NaN on either side gives b.
+func Max(dst, a, b []float64) {
+	need(a, len(dst))
+	need(b, len(dst))
+	for i := maxHead(dst, a, b); i < len(dst); i++ {
+		if a[i] > b[i] {
+			dst[i] = a[i]
+		} else {
+			dst[i] = b[i]
+		}
+	}
+}
+
+// Less sets dst to 1 where a < b and to 0 elsewhere.
+func Less(dst, a, b []float64) {
+	need(a, len(dst))
+	need(b, len(dst))
+	for i := lessHead(dst, a, b); i < len(dst); i++ {
+		if a[i] < b[i] {
+			dst[i] = 1
+		} else {
+			dst[i] = 0
+		}
+	}
+}
+
+// MulAdd sets dst += a·b, rounding once.
+func MulAdd(dst, a, b []float64) {
+	need(a, len(dst))
+	need(b, len(dst))
+	for i := mulAddHead(dst, a, b); i < len(dst); i++ {
+		dst[i] = math.FMA(a[i], b[i], dst[i])
+	}
+}
+
+// AddScaled sets dst += alpha·x, rounding once.
+func AddScaled(dst []float64, alpha float64, x []float64) {
+	need(x, len(dst))
+	for i := addScaledHead(dst, x, alpha); i < len(dst); i++ {
+		dst[i] = math.FMA(alpha, x[i], dst[i])
+	}
+}
+
+// Affine sets dst = alpha·x + beta, rounding once.
+func Affine(dst []float64, alpha float64, x []float64, beta float64) {
+	need(x, len(dst))
+	for i := affineHead(dst, x, alpha, beta); i < len(dst); i++ {
+		dst[i] = math.FMA(alpha, x[i], beta)
+	}
+}
+
+// Fill sets every element of dst to value.
+func Fill(dst []float64, value float64) {
+	for i := fillHead(dst, value); i < len(dst); i++ {
+		dst[i] = value
+	}
+}
+
+// Sqrt sets dst = √x.
+func Sqrt(dst, x []float64) {
+	need(x, len(dst))
+	for i := sqrtHead(dst, x); i < len(dst); i++ {
+		dst[i] = math.Sqrt(x[i])
+	}
+}
+
+// Step sets eta −= gamma·drift, zeroes drift, and reports whether all of eta is finite.
+func Step(eta, drift []float64, gamma float64) bool {
+	need(drift, len(eta))
+	i, finite := stepHead(eta, drift, gamma)
+	return StepShort(eta[i:], drift[i:], gamma) && (finite || i == 0) // with no assembly, finite is unset
+}
+
+// StepShort is Step without the call to assembly, for a few elements.
+func StepShort(eta, drift []float64, gamma float64) bool {
+	var poison float64 // v − v is 0, or NaN if v is not finite
+	for i, h := range drift {
+		v := eta[i] - float64(gamma*h)
+		eta[i], drift[i] = v, 0
+		poison += v - v //nolint:staticcheck // see above
+	}
+	return poison == 0
+}

@@ -1,0 +1,212 @@
+package main
+
+import (
+	. "github.com/mmcloughlin/avo/build"
+	. "github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+// strided addresses up to four rows that lie a run-time distance apart.
+type strided struct{ one, three reg.GPVirtual }
+
+func newStrided(count Op) strided {
+	s := strided{inBytes(count), GP64()}
+	LEAQ(Mem{Base: s.one, Index: s.one, Scale: 2}, s.three)
+	return s
+}
+
+func (s strided) row(first reg.Register, i int) Mem {
+	return []Mem{{Base: first}, {Base: first, Index: s.one, Scale: 1}, {Base: first, Index: s.one, Scale: 2}, {Base: first, Index: s.three, Scale: 1}}[i]
+}
+
+func (s strided) advance(first reg.Register, rows int) {
+	LEAQ(Mem{Base: first, Index: s.one, Scale: uint8(rows)}, first)
+}
+
+// tiled covers [i, n) with tiles of the given sizes, in units, largest first.
+func tiled(i reg.GPVirtual, n Op, unit int, sizes []int, body func(size int)) {
+	for _, size := range sizes {
+		upTo(i, n, size*unit, func() { body(size) })
+	}
+}
+
+// times emits a loop that runs n ≥ 1 times.
+func times(n Op, body func()) {
+	left, top := GP64(), newLabel()
+	MOVQ(n, left)
+	Label(top)
+	body()
+	DECQ(left)
+	JNZ(LabelRef(top))
+}
+
+func grid(rows, columns int, f func(i, j int)) {
+	for i := range rows * columns {
+		f(i/columns, i%columns)
+	}
+}
+
+// matMul keeps a tile of dst in registers while it runs down the rows of x.
+func matMul() {
+	kernel("matMul", "func(dst, a, x []float64, m, n, width int) int", func(v isa, done reg.GPVirtual) {
+		dst, a, size := base("dst"), base("a"), 8*int(v)
+		block, matrix := newStrided(argument("width")), newStrided(argument("n"))
+		tiled(zeroed(), argument("m"), 1, []int{4, 2, 1}, func(rows int) {
+			MOVQ(U32(0), done)
+			tiled(done, argument("width"), int(v), []int{int(v) / 2, 1}, func(columns int) {
+				var sum [4][4]reg.VecVirtual
+				out := address(dst, done)
+				grid(rows, columns, func(i, j int) { sum[i][j] = v.load(block.row(out, i).Offset(j * size)) })
+				x, coefficient := address(base("x"), done), GP64()
+				MOVQ(a, coefficient)
+				times(argument("n"), func() {
+					var in [4]reg.VecVirtual
+					for j := range columns {
+						in[j] = v.load(Mem{Base: x, Disp: j * size})
+					}
+					for i := range rows {
+						alpha := v.broadcast(matrix.row(coefficient, i))
+						for j := range columns {
+							VFMADD231PD(in[j], alpha, sum[i][j])
+						}
+					}
+					ADDQ(Imm(8), coefficient)
+					block.advance(x, 1)
+				})
+				grid(rows, columns, func(i, j int) { VMOVUPD(sum[i][j], block.row(out, i).Offset(j*size)) })
+			})
+			block.advance(dst, rows)
+			matrix.advance(a, rows)
+		})
+	})
+}
+
+// gram keeps eight partial sums for each entry of a tile of dst.
+func gram() {
+	kernel("gram", "func(dst, a, b []float64, m, n, width int) int", func(v isa, done reg.GPVirtual) {
+		short, sizes, parts := newLabel(), []int{4, 2, 1}, 8/int(v)
+		sizes = sizes[parts-1:]
+		CMPQ(argument("width"), Imm(8))
+		JL(LabelRef(short))
+		dst, a, block := base("dst"), base("a"), newStrided(argument("width"))
+		tiled(zeroed(), argument("m"), 1, sizes, func(rows int) {
+			b, column := base("b"), zeroed()
+			tiled(column, argument("n"), 1, sizes, func(columns int) {
+				var sum [4][4][2]reg.VecVirtual
+				grid(rows, columns, func(i, j int) {
+					for p := range parts {
+						sum[i][j][p] = v.number(0)
+					}
+				})
+				x, y, eights := GP64(), GP64(), GP64()
+				MOVQ(a, x)
+				MOVQ(b, y)
+				MOVQ(argument("width"), eights)
+				SHRQ(Imm(3), eights)
+				times(eights, func() {
+					for p := range parts {
+						var in [4]reg.VecVirtual
+						for j := range columns {
+							in[j] = v.load(block.row(y, j).Offset(32 * p))
+						}
+						for i := range rows {
+							left := v.load(block.row(x, i).Offset(32 * p))
+							for j := range columns {
+								VFMADD231PD(in[j], left, sum[i][j][p])
+							}
+						}
+					}
+					ADDQ(Imm(64), x)
+					ADDQ(Imm(64), y)
+				})
+				out, stride := address(dst, column), inBytes(argument("n"))
+				for i := range rows {
+					for j := range columns {
+						total := sum[i][j][0]
+						if parts == 2 {
+							total = v.add(total, sum[i][j][1])
+						}
+						entry, at := v.sum(total), Mem{Base: out, Disp: 8 * j}
+						VADDSD(at, entry, entry)
+						VMOVSD(entry, at)
+					}
+					ADDQ(stride, out)
+				}
+				block.advance(b, columns)
+			})
+			block.advance(a, rows)
+			strided{one: inBytes(argument("n"))}.advance(dst, rows)
+		})
+		MOVQ(argument("width"), done)
+		ANDQ(I8(-8), done)
+		Label(short)
+	})
+}
+
+func dotRows() {
+	kernel("dotRows", "func(dst, a, b []float64, n, stride int) int", func(v isa, done reg.GPVirtual) {
+		dst, width, size := base("dst"), length("dst"), 8*int(v)
+		aStride, bStride := inBytes(argument("stride")), inBytes(width)
+		tiled(done, width, int(v), []int{8, 4, 1}, func(columns int) {
+			var sum [8]reg.VecVirtual
+			out := Mem{Base: dst, Index: done, Scale: 8}
+			for j := range columns {
+				sum[j] = v.load(out.Offset(j * size))
+			}
+			a, b := address(base("a"), done), address(base("b"), done)
+			times(argument("n"), func() {
+				for j := range columns {
+					VFMADD231PD(Mem{Base: b, Disp: j * size}, v.load(Mem{Base: a, Disp: j * size}), sum[j])
+				}
+				ADDQ(aStride, a)
+				ADDQ(bStride, b)
+			})
+			for j := range columns {
+				VMOVUPD(sum[j], out.Offset(j*size))
+			}
+		})
+	})
+}
+
+// gather transposes two columns of four table rows at a time, which is faster
+// than the gather instructions. It uses AVX2 at either width.
+func gather() {
+	kernel("gather", "func(dst, table, index []float64, n, count int) int", func(_ isa, done reg.GPVirtual) {
+		v, stop := isa(4), newLabel()
+		stride := inBytes(length("index"))
+		v.each(done, []string{"index"}, func(at ...Mem) {
+			var row [4]Mem
+			column, table := zeroed(), base("table")
+			for l := range row {
+				i := GP64()
+				VCVTTSD2SIQ(at[0].Offset(8*l), i)
+				CMPQ(i, argument("count"))
+				JAE(LabelRef(stop))
+				IMULQ(argument("n"), i)
+				row[l] = Mem{Base: address(table, i), Index: column, Scale: 8}
+			}
+			out := address(base("dst"), done)
+			put := func(x Op) {
+				VMOVUPD(x, Mem{Base: out})
+				ADDQ(stride, out)
+			}
+			upTo(column, argument("n"), 2, func() {
+				var pairs [2]reg.VecVirtual
+				for l := range pairs {
+					pairs[l] = YMM()
+					VBROADCASTF128(row[l], pairs[l])
+					VINSERTF128(Imm(1), row[l+2], pairs[l], pairs[l])
+				}
+				put(v.do(VUNPCKLPD, pairs[0], pairs[1]))
+				put(v.do(VUNPCKHPD, pairs[0], pairs[1]))
+			})
+			upTo(column, argument("n"), 1, func() {
+				even, odd := YMM(), YMM()
+				VBLENDPD(Imm(0b1100), v.broadcast(row[2]), v.broadcast(row[0]), even)
+				VBLENDPD(Imm(0b1100), v.broadcast(row[3]), v.broadcast(row[1]), odd)
+				put(v.do(VUNPCKLPD, even, odd))
+			})
+		})
+		Label(stop)
+	})
+}

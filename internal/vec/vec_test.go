@@ -1,0 +1,258 @@
+package vec
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+	"pgregory.net/rapid"
+
+	"github.com/biasedsa/biasedsa/internal/testseed"
+)
+
+func TestMain(m *testing.M) { testseed.Main(m) }
+
+var (
+	specials = []float64{0, math.Copysign(0, -1), 1, -1, math.NaN(), math.Inf(1), math.Inf(-1), 5e-324, -5e-324, 1e-310,
+		0x1p-1022, math.MaxFloat64, -math.MaxFloat64, 709.78, 709.79, -708.4, -745.1, -745.2, math.Sqrt2, math.Pi}
+	anyFloat = rapid.OneOf(rapid.SampledFrom(specials), rapid.Float64Range(-800, 800), rapid.Map(rapid.Uint64(), math.Float64frombits), rapid.Float64())
+)
+
+func same(a, b float64) bool {
+	return math.Float64bits(a) == math.Float64bits(b) || math.IsNaN(a) && math.IsNaN(b)
+}
+
+// agree checks that every path computes the same bits, and returns them.
+func agree(t rapid.TB, name string, compute func() []float64) (portable []float64) {
+	onEveryPath(func(width int) {
+		got := compute()
+		if width == 0 {
+			portable = got
+		} else if !slices.EqualFunc(got, portable, same) {
+			t.Fatalf("%s, register width %d:\n got %v\nwant %v", name, width, got, portable)
+		}
+	})
+	return portable
+}
+
+func TestArithmeticMatchesItsDefinition(t *testing.T) {
+	choose := func(c bool, a, b float64) float64 { return map[bool]float64{true: a, false: b}[c] }
+	rapid.Check(t, func(t *rapid.T) {
+		n := rapid.IntRange(0, 37).Draw(t, "n")
+		draw := func(name string) []float64 { return rapid.SliceOfN(anyFloat, n, n).Draw(t, name) }
+		start, a, b, p, q := draw("dst"), draw("a"), draw("b"), anyFloat.Draw(t, "p"), anyFloat.Draw(t, "q")
+		for _, k := range []struct {
+			name string
+			run  func(dst, a, b []float64)
+			want func(dst, a, b float64) float64
+		}{
+			{"Add", Add, func(_, a, b float64) float64 { return a + b }},
+			{"Sub", Sub, func(_, a, b float64) float64 { return a - b }},
+			{"Mul", Mul, func(_, a, b float64) float64 { return a * b }},
+			{"Div", Div, func(_, a, b float64) float64 { return a / b }},
+			{"Max", Max, func(_, a, b float64) float64 { return choose(a > b, a, b) }},
+			{"Less", Less, func(_, a, b float64) float64 { return choose(a < b, 1, 0) }},
+			{"MulAdd", MulAdd, func(d, a, b float64) float64 { return math.FMA(a, b, d) }},
+			{"AddScaled", func(d, a, _ []float64) { AddScaled(d, p, a) }, func(d, a, _ float64) float64 { return math.FMA(p, a, d) }},
+			{"Affine", func(d, a, _ []float64) { Affine(d, p, a, q) }, func(_, a, _ float64) float64 { return math.FMA(p, a, q) }},
+			{"Fill", func(d, _, _ []float64) { Fill(d, p) }, func(_, _, _ float64) float64 { return p }},
+			{"Sqrt", func(d, a, _ []float64) { Sqrt(d, a) }, func(_, a, _ float64) float64 { return math.Sqrt(a) }},
+		} {
+			got := agree(t, k.name, func() []float64 {
+				dst := append(slices.Clone(start), 42)
+				k.run(dst[:n], a, b)
+				return dst
+			})
+			for i := range n {
+				if want := k.want(start[i], a[i], b[i]); !same(got[i], want) {
+					t.Fatalf("%s[%d] = %v, want %v", k.name, i, got[i], want)
+				}
+			}
+			if got[n] != 42 {
+				t.Fatalf("%s wrote past the end", k.name)
+			}
+		}
+	})
+}
+
+func TestStepFindsAnyNonFiniteElement(t *testing.T) {
+	onEveryPath(func(width int) {
+		for n := range 20 {
+			for bad := -1; bad < n; bad++ {
+				eta, drift := slices.Repeat([]float64{3}, n), slices.Repeat([]float64{4}, n)
+				want := slices.Repeat([]float64{1}, n)
+				if bad >= 0 {
+					drift[bad] = []float64{math.NaN(), math.Inf(1)}[bad%2]
+					want[bad] = -drift[bad]
+				}
+				if ok := Step(eta, drift, 0.5); ok != (bad < 0) || !slices.EqualFunc(eta, want, same) || floats.Norm(drift, 1) != 0 {
+					t.Fatalf("width %d, n %d, bad %d: %v %v %v", width, n, bad, ok, eta, drift)
+				}
+			}
+		}
+	})
+}
+
+func ulps(a, b float64) float64 {
+	if same(a, b) {
+		return 0
+	}
+	return math.Abs(a-b) / (math.Nextafter(math.Abs(b), math.Inf(1)) - math.Abs(b))
+}
+
+// On amd64, package math overflows early in Exp and mishandles denormals in Log.
+func referenceExp(x float64) float64 {
+	if x > 700 {
+		return math.Exp(x-100) * math.Exp(100)
+	}
+	return math.Exp(x)
+}
+
+func referenceLog(x float64) float64 {
+	if x < 0x1p-1022 {
+		return math.Log(x*0x1p60) - 60*math.Ln2
+	}
+	return math.Log(x)
+}
+
+func checkElementary(t rapid.TB, x []float64) {
+	for _, k := range []struct {
+		name string
+		run  func(dst, x []float64)
+		want func(float64) float64
+	}{{"Exp", Exp, referenceExp}, {"Log", Log, referenceLog}} {
+		got := agree(t, k.name, func() []float64 { y := slices.Clone(x); k.run(y, y); return y })
+		for i := range x {
+			if want := k.want(x[i]); !(ulps(got[i], want) <= 2) {
+				t.Fatalf("%s(%v) = %v, want %v", k.name, x[i], got[i], want)
+			}
+		}
+	}
+	got := agree(t, "SinCos", func() []float64 {
+		y := make([]float64, 2*len(x))
+		for i, v := range x {
+			y[i] = math.Mod(v, 1e12)
+		}
+		SinCos(y[:len(x)], y[len(x):], y[:len(x)])
+		return y
+	})
+	for i, v := range x {
+		sin, cos := math.Sincos(math.Mod(v, 1e12))
+		if math.IsNaN(sin) != math.IsNaN(got[i]) || math.Abs(got[i]-sin) > 4e-16 || math.Abs(got[len(x)+i]-cos) > 4e-16 {
+			t.Fatalf("SinCos(%v) = %v, %v, want %v, %v", v, got[i], got[len(x)+i], sin, cos)
+		}
+	}
+}
+
+func TestElementaryFunctionsMatchMath(t *testing.T) {
+	checkElementary(t, slices.Repeat(specials, 2))
+	rapid.Check(t, func(t *rapid.T) { checkElementary(t, rapid.SliceOfN(anyFloat, 0, 37).Draw(t, "x")) })
+	rng := rand.New(rand.NewPCG(1, 2))
+	for _, scale := range []float64{1e-3, 1, 30, 400, 1e11} {
+		x := normals(rng, 20001)
+		floats.Scale(scale, x)
+		checkElementary(t, x)
+	}
+}
+
+func normals(rng *rand.Rand, n int) []float64 {
+	x := make([]float64, n)
+	for i := range x {
+		x[i] = rng.NormFloat64()
+	}
+	return x
+}
+
+func TestBlockKernelsMatchGonum(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		rng := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
+		m, n, width := 1+rng.IntN(11), 1+rng.IntN(11), 1+rng.IntN(120)
+		a, x, y := normals(rng, m*n), normals(rng, n*width), normals(rng, m*width)
+		matA, matX, matY := mat.NewDense(m, n, a), mat.NewDense(n, width, x), mat.NewDense(m, width, y)
+		check := func(name string, start, want []float64, run func(dst []float64)) {
+			got := agree(t, name, func() []float64 { dst := slices.Clone(start); run(dst); return dst })
+			if floats.Sub(got, start); !floats.EqualApprox(got, want, 1e-12) {
+				t.Fatalf("%s %d×%d, width %d: got %v, want %v", name, m, n, width, got, want)
+			}
+		}
+		var product, gram mat.Dense
+		product.Mul(matA, matX)
+		check("MatMul", y, product.RawMatrix().Data, func(dst []float64) { MatMul(dst, a, x, width) })
+		gram.Mul(matY, matX.T())
+		check("Gram", a, gram.RawMatrix().Data, func(dst []float64) { Gram(dst, y, x, width) })
+
+		step := rng.IntN(3)
+		tall, dots := normals(rng, ((n-1)*step+1)*width), make([]float64, width)
+		index, gathered, softmax := make([]float64, width), make([]float64, n*width), make([]float64, n*width)
+		for l := range width {
+			index[l] = float64(rng.IntN(m))
+			for j := range n {
+				dots[l] += tall[j*step*width+l] * x[j*width+l]
+				gathered[j*width+l] = matA.At(int(index[l]), j)
+				softmax[j*width+l] = math.Exp(x[j*width+l] - floats.LogSumExp(mat.Col(nil, l, matX)))
+			}
+		}
+		check("DotRows", y[:width], dots, func(dst []float64) { DotRows(dst, tall, step, x) })
+		check("Gather", make([]float64, n*width), gathered, func(dst []float64) { Gather(dst, a, index) })
+		check("Softmax", make([]float64, n*width), softmax, func(dst []float64) {
+			Affine(dst, 1, x, 1000)
+			Softmax(dst, make([]float64, width), make([]float64, width))
+		})
+	})
+}
+
+func TestMisuseIsCaughtBeforeTheAssembly(t *testing.T) {
+	x := func(n int) []float64 { return make([]float64, n) }
+	index := func(bad float64) []float64 { return append(x(7), bad) }
+	onEveryPath(func(width int) {
+		for i, misuse := range []func(){
+			func() { Add(x(8), x(8), x(7)) },
+			func() { Exp(x(16), x(8)) },
+			func() { MatMul(x(16), x(3), x(16), 8) },
+			func() { MatMul(x(17), x(4), x(16), 8) },
+			func() { Gram(x(3), x(16), x(16), 8) },
+			func() { DotRows(x(8), x(16), 2, x(16)) },
+			func() { Gather(x(16), x(6), index(3)) },
+			func() { Gather(x(16), x(6), index(-1)) },
+			func() { Gather(x(16), x(6), index(math.NaN())) },
+			func() { NewStreams(8).Normal(x(12)) },
+		} {
+			func() {
+				defer func() {
+					if recover() == nil {
+						t.Errorf("width %d: misuse %d went unnoticed", width, i)
+					}
+				}()
+				misuse()
+			}()
+		}
+	})
+}
+
+func BenchmarkKernels(b *testing.B) {
+	const width = 128
+	rng := rand.New(rand.NewPCG(1, 2))
+	x, y, a, index, s := normals(rng, 8*width), normals(rng, 8*width), normals(rng, 64), make([]float64, width), seededStreams(width)
+	for _, k := range []struct {
+		name string
+		run  func()
+	}{
+		{"Add", func() { Add(y, x, x) }}, {"Exp", func() { Exp(y, x) }}, {"Log", func() { Log(y, x) }},
+		{"Uniform", func() { s.Uniform(y) }}, {"Normal", func() { s.Normal(y) }},
+		{"MatMul8", func() { MatMul(y, a, x, width) }}, {"Gram8", func() { Gram(a, x, x, width) }},
+		{"Gather", func() { Gather(y, a, index) }},
+	} {
+		onEveryPath(func(register int) {
+			b.Run(fmt.Sprint(k.name, "/register=", register), func(b *testing.B) {
+				for b.Loop() {
+					k.run()
+				}
+				b.ReportMetric(float64(b.Elapsed())/float64(b.N*len(y)), "ns/element")
+			})
+		})
+	}
+}

@@ -1,0 +1,58 @@
+package sa
+
+import (
+	"fmt"
+	"math"
+
+	"gonum.org/v1/gonum/stat"
+	"gonum.org/v1/gonum/stat/distuv"
+)
+
+// Estimate is a number measured from independent replicates.
+type Estimate struct {
+	Value float64
+	// StdErr is +Inf where it is unknown: with one replicate, or a Value that is not finite.
+	StdErr     float64
+	Replicates int
+}
+
+// MeanOf estimates a mean from independent values. The mean of none is NaN.
+func MeanOf(values []float64) Estimate {
+	e := Estimate{Value: stat.Mean(values, nil), StdErr: math.Inf(1), Replicates: len(values)}
+	if len(values) > 1 {
+		if se := stat.StdErr(stat.StdDev(values, nil), float64(len(values))); finite(se) {
+			e.StdErr = se
+		}
+	}
+	return e
+}
+
+// Interval returns Student's confidence interval at a level such as 0.95.
+func (e Estimate) Interval(level float64) (lo, hi float64, err error) {
+	t, err := studentQuantile(level, e.Replicates)
+	if err != nil {
+		return 0, 0, err
+	}
+	lo, hi = e.within(t)
+	return lo, hi, nil
+}
+
+func (e Estimate) within(t float64) (lo, hi float64) {
+	if !finite(e.Value) {
+		return e.Value, e.Value
+	}
+	return e.Value - t*e.StdErr, e.Value + t*e.StdErr
+}
+
+// String gives the value and one standard error.
+func (e Estimate) String() string { return fmt.Sprintf("%.4g ± %.2g", e.Value, e.StdErr) }
+
+func studentQuantile(level float64, replicates int) (float64, error) {
+	if !(level > 0 && level < 1) {
+		return 0, fmt.Errorf("sa: confidence level %v: it must lie between 0 and 1, as 0.95 does", level)
+	}
+	if replicates < 2 {
+		return 0, fmt.Errorf("sa: a confidence interval needs at least 2 replicates, not %d", replicates)
+	}
+	return distuv.StudentsT{Sigma: 1, Nu: float64(replicates - 1)}.Quantile((1 + level) / 2), nil
+}

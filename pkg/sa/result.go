@@ -1,0 +1,142 @@
+package sa
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/biasedsa/biasedsa/internal/vec"
+)
+
+// Result holds the replicates of a run: enough of each to estimate any
+// function of the iterates at every horizon, and to go on. It never changes,
+// and is safe for concurrent use.
+type Result struct {
+	settings    Settings // resolved; Steps counts the completed steps
+	dim, xDim   int      // len(Eta0), len(X0)
+	problemHash uint64   // see fingerprint
+	gammaHash   uint64   // of γ_1 … γ_Steps
+	replicates  []replicate
+}
+
+// replicate is the record of one run. The histories hold one iterate for each
+// block, NaN after a divergence, and are empty under LastOnly.
+type replicate struct {
+	starts  []float64 // η at the block's first iteration
+	samples []float64 // η at the block's drawn iteration
+	sums    []float64 // η_0 + … + η_first, under Average
+	resume  position  // at the first iteration of the last block
+	now     position
+}
+
+// position is all that a replicate needs to go on.
+type position struct {
+	eta, x   []float64
+	sum      []float64 // η_0 + … + η_k, under Average
+	source   vec.Source
+	diverged int // the first k at which η_k was found not finite, or 0
+}
+
+func startPosition(p Problem, s Settings, replicate int) position {
+	start := position{eta: slices.Clone(p.Eta0), x: slices.Clone(p.X0), source: noiseSource(s.Seed, replicate)}
+	if s.Average {
+		start.sum = slices.Clone(p.Eta0)
+	}
+	return start
+}
+
+// set copies from, into the position's own memory.
+func (p *position) set(from *position) {
+	p.eta, p.x, p.sum = append(p.eta[:0], from.eta...), append(p.x[:0], from.x...), append(p.sum[:0], from.sum...)
+	p.source, p.diverged = from.source, from.diverged
+}
+
+// diverge marks the position as lost at iteration k, in the same way on every path.
+func (p *position) diverge(k int) {
+	vec.Fill(p.eta, math.NaN())
+	vec.Fill(p.sum, math.NaN())
+	clear(p.x)
+	p.source, p.diverged = vec.Source{}, k
+}
+
+// Steps returns the number of steps that every replicate has made. It is less
+// than was asked for if the run was cancelled.
+func (r *Result) Steps() int { return r.settings.Steps }
+
+// Replicates returns the number of replicates.
+func (r *Result) Replicates() int { return len(r.replicates) }
+
+// Final returns the last iterate of each replicate: NaN for one that diverged.
+func (r *Result) Final() [][]float64 {
+	final := make([][]float64, len(r.replicates))
+	for i := range final {
+		final[i] = slices.Clone(r.replicates[i].now.eta)
+	}
+	return final
+}
+
+// Iterates returns the iterates η_k that replicate i kept at the iterations k,
+// a geometric grid from 0 to Steps. [Trace] keeps every iterate.
+func (r *Result) Iterates(i int) (k []int, eta [][]float64, err error) {
+	if i < 0 || i >= len(r.replicates) {
+		return nil, nil, fmt.Errorf("sa: replicate %d: the result has replicates 0 to %d", i, len(r.replicates)-1)
+	}
+	k = r.marks()
+	for j := range k {
+		eta = append(eta, slices.Clone(r.marked(r.replicates[i].starts, r.replicates[i].now.eta, j)))
+	}
+	return k, eta, nil
+}
+
+// marks lists the iterations at which every replicate kept its iterate.
+func (r *Result) marks() []int {
+	var marks []int
+	if !r.settings.LastOnly {
+		for _, b := range blocksOf(r.settings.Steps) {
+			marks = append(marks, b.first)
+		}
+	}
+	return slices.Compact(append(marks, r.settings.Steps))
+}
+
+// marked returns entry j of a history, or end just past it.
+func (r *Result) marked(history, end []float64, j int) []float64 {
+	if j*r.dim == len(history) {
+		return end
+	}
+	return history[j*r.dim : (j+1)*r.dim]
+}
+
+// DivergenceError reports replicates whose iterate became NaN or infinite.
+// The result that comes with it is usable: in its curves those replicates are
+// +Inf from then on, since leaving them out would bias the mean.
+type DivergenceError struct {
+	Count, Replicates int // Count of the Replicates diverged
+	Replicate, Step   int // the earliest to do so, and when
+}
+
+func (e *DivergenceError) Error() string {
+	cause := "the steps are too large, the drift has the wrong sign, or it returned NaN"
+	if e.Step == 1 {
+		cause = "the drift at Eta0 is NaN or infinite"
+	}
+	return fmt.Sprintf("sa: %d of %d replicates diverged, first replicate %d, whose η was NaN or infinite at step %d: %s",
+		e.Count, e.Replicates, e.Replicate, e.Step, cause)
+}
+
+// divergence returns a *DivergenceError, or nil.
+func (r *Result) divergence() error {
+	e := DivergenceError{Replicates: len(r.replicates), Step: math.MaxInt}
+	for i := range r.replicates {
+		if k := r.replicates[i].now.diverged; k > 0 {
+			e.Count++
+			if k < e.Step {
+				e.Replicate, e.Step = r.settings.First+i, k
+			}
+		}
+	}
+	if e.Count == 0 {
+		return nil
+	}
+	return &e
+}

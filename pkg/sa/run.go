@@ -1,0 +1,193 @@
+package sa
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"sync/atomic"
+
+	"github.com/biasedsa/biasedsa/internal/vec"
+)
+
+// roundSteps is the most steps that replicates make before they wait for each
+// other. A round shares one table of step sizes.
+const roundSteps = 1 << 14
+
+// Run runs independent replicates of the scheme on all cores. The result
+// depends on the problem and the settings alone, not on Workers.
+//
+// In two cases it returns a usable result together with an error. If ctx ends,
+// the result is that of a run of fewer steps, and the error is the context's.
+// If an iterate becomes NaN or infinite, the error is a [*DivergenceError].
+func Run(ctx context.Context, p Problem, s Settings) (*Result, error) {
+	s, err := prepare(p, s)
+	if err != nil {
+		return nil, err
+	}
+	r := &Result{settings: s, dim: len(p.Eta0), xDim: len(p.X0), replicates: make([]replicate, s.Replicates)}
+	if r.problemHash, err = fingerprint(p, s); err != nil {
+		return nil, err
+	}
+	for i := range r.replicates {
+		r.replicates[i].now = startPosition(p, s, s.First+i)
+	}
+	return r.run(ctx, p, 0)
+}
+
+// Extend returns what Run(ctx, p, s) would, to the bit, by going on from r.
+// The problem and settings must be those that made r, but for a larger Steps.
+// It repeats up to a ninth of r's steps, and leaves r as it is.
+func (r *Result) Extend(ctx context.Context, p Problem, s Settings) (*Result, error) {
+	s, err := prepare(p, s)
+	if err != nil {
+		return nil, err
+	}
+	if s.Steps < r.Steps() {
+		return nil, fmt.Errorf("sa: Settings.Steps = %d: the result already has %d steps", s.Steps, r.Steps())
+	}
+	if err := r.madeBy(p, s); err != nil {
+		return nil, err
+	}
+	blocks := blocksOf(r.Steps())
+	last := len(blocks) - 1
+	next := *r
+	next.settings, next.replicates = s, make([]replicate, s.Replicates)
+	if next.gammaHash, err = scheduleHash(s.Gamma, blocks[last].first); err != nil {
+		return nil, err
+	}
+	before := func(history []float64) []float64 { return slices.Clone(history[:min(len(history), last*r.dim)]) }
+	for i, old := range r.replicates {
+		next.replicates[i] = replicate{starts: before(old.starts), samples: before(old.samples), sums: before(old.sums)}
+		next.replicates[i].now.set(&old.resume)
+	}
+	return next.run(ctx, p, last)
+}
+
+// prepare checks a run, and resolves its settings.
+func prepare(p Problem, s Settings) (Settings, error) {
+	if err := p.validate(); err != nil {
+		return s, err
+	}
+	s, err := s.resolve()
+	if err != nil {
+		return s, err
+	}
+	iterates := 4
+	if !s.LastOnly {
+		iterates += 2 * len(blocksOf(s.Steps))
+	}
+	if s.Average {
+		iterates += iterates / 2
+	}
+	if stored := float64(s.Replicates) * float64(iterates*len(p.Eta0)+2*len(p.X0)); stored > maxStored {
+		return s, fmt.Errorf("sa: %d replicates of dimension %d would keep %.0f GiB, over the limit of 8: use fewer, shard them with Settings.First, or set Settings.LastOnly",
+			s.Replicates, len(p.Eta0), stored/(1<<27))
+	}
+	return s, nil
+}
+
+// runner fills a result, block by block.
+type runner struct {
+	*Result
+	problem  Problem
+	blame    string
+	group    int // replicates that a worker takes at a time
+	steppers []stepper
+	legs     []leg
+	gamma    []float64
+}
+
+// run takes replicates that stand at the start of block from to the end.
+func (r *Result) run(ctx context.Context, p Problem, from int) (*Result, error) {
+	s, blocks := r.settings, blocksOf(r.settings.Steps)
+	var stop atomic.Bool
+	defer context.AfterFunc(ctx, func() { stop.Store(true) })()
+	u := runner{Result: r, problem: p, blame: p.blame(), group: groupSize(p, s),
+		legs: make([]leg, s.Replicates), gamma: make([]float64, min(s.Steps, roundSteps))}
+	for range s.Workers {
+		u.steppers = append(u.steppers, newStepper(p, s, u.group, &stop))
+	}
+	for j := from; j < len(blocks); j++ {
+		b, hash := blocks[j], r.gammaHash
+		u.open(b, len(blocks)-j)
+		for k, end := b.first, min(b.last+1, s.Steps); k < end; k += roundSteps {
+			err := u.round(ctx, b, k, min(roundSteps, end-k))
+			if err != nil && errors.Is(err, ctx.Err()) {
+				r.rewind(b.first, hash)
+				return r, errors.Join(fmt.Errorf("sa: stopped after %d of %d steps: %w", b.first, s.Steps, err), r.divergence())
+			}
+			if err != nil {
+				return nil, err
+			}
+		}
+	}
+	return r, r.divergence()
+}
+
+// groupSize shares the replicates evenly among the workers.
+func groupSize(p Problem, s Settings) int {
+	if p.usableFastPath(s.Average).lanes == nil {
+		return min(1+s.Replicates/(32*s.Workers), 64)
+	}
+	groups := roundUp(s.Replicates, s.Workers*laneWidth(p)) / laneWidth(p)
+	return roundUp(s.Replicates, groups*laneMultiple) / groups
+}
+
+// open records the start of a block, with room for that many more.
+func (u *runner) open(b block, room int) {
+	record := func(history, values []float64) []float64 {
+		return append(slices.Grow(history, room*len(values)), values...)
+	}
+	for i := range u.replicates {
+		rep := &u.replicates[i]
+		rep.resume.set(&rep.now)
+		u.legs[i].position = &rep.now
+		if u.settings.LastOnly {
+			continue
+		}
+		rep.starts, rep.sums = record(rep.starts, rep.now.eta), record(rep.sums, rep.now.sum)
+		rep.samples = record(rep.samples, rep.now.eta)
+		u.legs[i].keep = rep.samples[len(rep.samples)-u.dim:]
+		if b.sample(u.settings.Seed, u.settings.First+i) > b.first {
+			vec.Fill(u.legs[i].keep, math.NaN()) // stays so if the replicate diverges first
+		}
+	}
+}
+
+// round takes every replicate from iteration k to k+steps, within the block b.
+func (u *runner) round(ctx context.Context, b block, k, steps int) error {
+	s, gamma := u.settings, u.gamma[:steps]
+	if err := s.Gamma.tabulate(gamma, k, u.problem.MaxStep); err != nil {
+		return err
+	}
+	u.gammaHash = hashOf(u.gammaHash, gamma)
+	err := parallel(ctx, s.Workers, roundUp(s.Replicates, u.group)/u.group, u.blame, func(worker, g int) error {
+		legs := u.legs[g*u.group : min((g+1)*u.group, s.Replicates)]
+		for i := range legs {
+			legs[i].after = 0
+			if after := b.sample(s.Seed, s.First+g*u.group+i) - k; after > 0 && after <= steps && !s.LastOnly {
+				legs[i].after = after
+			}
+		}
+		u.steppers[worker].advance(legs, k, gamma)
+		return nil
+	})
+	if err == nil && s.Progress != nil {
+		s.Progress(k+steps, s.Steps)
+	}
+	return err
+}
+
+// rewind makes r the result of a run that ended at the start of its open block.
+func (r *Result) rewind(steps int, gammaHash uint64) {
+	r.settings.Steps, r.gammaHash = steps, gammaHash
+	for i := range r.replicates {
+		rep := &r.replicates[i]
+		rep.now.set(&rep.resume)
+		if !r.settings.LastOnly {
+			copy(rep.samples[len(rep.samples)-r.dim:], rep.now.eta)
+		}
+	}
+}
