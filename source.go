@@ -13,7 +13,7 @@ import (
 // The patterns under notebooks are narrow because users keep their own files
 // there, which may be huge or have names that cannot be embedded.
 //
-//go:embed go.mod go.sum LICENSE internal
+//go:embed go.mod go.sum LICENSE pkg internal
 //go:embed notebooks/README.md
 var source embed.FS
 
