@@ -1,0 +1,104 @@
+package plotting
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/biasedsa/biasedsa/pkg/sa"
+)
+
+// confidence is the level of every band, error bar and ellipse.
+const confidence = 0.95
+
+// Curve draws the mean over replicates against the horizon, with its pointwise
+// 95% confidence band if there are several. The legend counts the replicates
+// that diverged.
+func (f *Figure) Curve(label string, c sa.Curve, styles ...Style) *Figure {
+	if len(c.N) == 0 || len(c.Rows) == 0 {
+		return f.fail("Curve %q: it has %d horizons and %d replicates, want at least 1 of each", label, len(c.N), len(c.Rows))
+	}
+	diverged := 0
+	for i, row := range c.Rows {
+		if len(row) != len(c.N) {
+			return f.fail("Curve %q: replicate %d has %d values for %d horizons", label, i, len(row), len(c.N))
+		}
+		if math.IsInf(row[len(row)-1], 0) {
+			diverged++
+		}
+	}
+	if diverged > 0 && label != "" {
+		label += fmt.Sprintf(" (%d of %d diverged)", diverged, len(c.Rows))
+	}
+	s := &series{x: Floats(c.N), y: c.Mean()}
+	if len(c.Rows) == 1 {
+		return f.addSeries("Curve", label, withLine, styles, s)
+	}
+	var err error
+	if s.lo, s.hi, err = c.Band(confidence); err != nil {
+		return f.fail("Curve %q: %w", label, err)
+	}
+	return f.addSeries("Curve", label, withLine|withBand, styles, s)
+}
+
+// Estimates draws a marker at each (x[i], y[i].Value), with a bar for its 95%
+// confidence interval if it has one.
+func (f *Figure) Estimates(label string, x []float64, y []sa.Estimate, styles ...Style) *Figure {
+	s := &series{x: x}
+	for _, e := range y {
+		lo, hi, err := e.Interval(confidence)
+		if err != nil {
+			lo, hi = math.NaN(), math.NaN()
+		}
+		s.y, s.lo, s.hi = append(s.y, e.Value), append(s.lo, lo), append(s.hi, hi)
+	}
+	return f.addSeries("Estimates", label, withMarkers|withBars, styles, s)
+}
+
+// Bound draws a theorem's bound as a dashed line across the horizons of the
+// other series, or across [Figure.XRange]. If its constants are estimates, and
+// so prove nothing, the legend says so.
+func (f *Figure) Bound(label string, b sa.Bound, styles ...Style) *Figure {
+	if b.Estimated() {
+		if label == "" {
+			label = "bound"
+		}
+		label += " (estimated constants)"
+	}
+	k := f.newKey(label, pen{parts: withLine, dashes: dashed}, styles)
+	return f.add(derived(func(x, _ *axis, _ []layer) (*series, error) {
+		horizons, err := horizonsOver(x)
+		if err != nil {
+			return nil, fmt.Errorf("Bound %q: %w", label, err)
+		}
+		terms, err := b.Over(horizons)
+		if err != nil {
+			return nil, fmt.Errorf("Bound %q: %w", label, err)
+		}
+		s := &series{pen: k.pen, x: Floats(horizons)}
+		for _, t := range terms {
+			s.y = append(s.y, t.Total)
+		}
+		return s, nil
+	}), k)
+}
+
+// horizonsOver returns increasing whole numbers spread along the axis.
+func horizonsOver(x *axis) ([]int, error) {
+	r, err := domain(x)
+	if err != nil {
+		return nil, err
+	}
+	r = interval{max(0, math.Ceil(r.lo-1e-6)), math.Floor(r.hi * (1 + 1e-14))}
+	if r.lo > r.hi || r.hi > 1e15 {
+		return nil, fmt.Errorf("the axis must hold a number of steps, and end by 10¹⁵, but it ends at %g", r.hi)
+	}
+	if x.log {
+		r.lo = max(r.lo, 1)
+	}
+	var horizons []int
+	for _, v := range x.sample(r, 200) {
+		horizons = append(horizons, int(math.Round(v)))
+	}
+	return slices.Compact(horizons), nil
+}
