@@ -9,11 +9,12 @@ import (
 type Source [4]uint64
 
 // Uint64 returns the stream's next number.
-func (s *Source) Uint64() uint64 {
-	s0, s1, s2, s3 := s[0], s[1], s[2]^s[0], s[3]^s[1]
-	out := bits.RotateLeft64(s0+s[3], 23) + s0
-	s[0], s[1], s[2], s[3] = s0^s3, s1^s2, s2^s1<<17, bits.RotateLeft64(s3, 45)
-	return out
+func (s *Source) Uint64() uint64 { return xoshiro(&s[0], &s[1], &s[2], &s[3]) }
+
+func xoshiro(a, b, c, d *uint64) uint64 {
+	s0, s1, s2, s3 := *a, *b, *c, *d
+	*a, *b, *c, *d = s0^s3^s1, s1^s2^s0, s2^s0^s1<<17, bits.RotateLeft64(s3^s1, 45)
+	return bits.RotateLeft64(s0+s3, 23) + s0
 }
 
 // Streams is one Source for each lane.
@@ -48,9 +49,8 @@ func (s *Streams) Uniform(dst []float64) {
 	for width := len(s.spare); len(dst) > 0; dst = dst[width:] {
 		need(dst[:min(width, len(dst))], width)
 		for i := uniformHead(dst[:width], s.state); i < width; i++ {
-			src := s.Get(i)
-			dst[i] = float64(src.Uint64()&(1<<53-1)) * 0x1p-53
-			s.Set(i, src)
+			next := xoshiro(&s.state[i], &s.state[width+i], &s.state[2*width+i], &s.state[3*width+i])
+			dst[i] = float64(int64(next&(1<<53-1))) * 0x1p-53
 		}
 	}
 }
