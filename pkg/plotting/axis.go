@@ -168,6 +168,15 @@ func (a *axis) fraction(lo, hi, v float64) float64 {
 	return (a.forward(v) - a.forward(lo)) / (a.forward(hi) - a.forward(lo))
 }
 
+// name returns the label, wrapped to the axis, and the room that it takes.
+func (a *axis) name() (string, vg.Length) {
+	if a.label == "" {
+		return "", 0
+	}
+	name := wrap(a.label, labelSize, a.length+20)
+	return name, textStyle(labelSize, black, 0, 0).Height(name) + 3
+}
+
 // apply hands the axis to gonum.
 func (a *axis) apply(p *plot.Axis, margin float64) {
 	r := a.span(margin)
@@ -177,8 +186,9 @@ func (a *axis) apply(p *plot.Axis, margin float64) {
 	p.Color, p.Width = darkGray, 0.7
 	p.Tick.Color, p.Tick.Width, p.Tick.Length = darkGray, 0.7, 4
 	p.Tick.Label = textStyle(smallSize, black, p.Tick.Label.XAlign, p.Tick.Label.YAlign)
-	p.Label.Text, p.Label.Padding = wrap(a.label, labelSize, a.length), 3
-	p.Label.TextStyle = textStyle(labelSize, black, p.Label.TextStyle.XAlign, p.Label.TextStyle.YAlign)
+	// The panel draws the axis's name: gonum would make room for it as if the
+	// axis were linear. gonum also spaces tick labels by this style.
+	p.Label.TextStyle = textStyle(smallSize, black, p.Label.TextStyle.XAlign, p.Label.TextStyle.YAlign)
 	if a.hidden {
 		p.Width = 0
 	}

@@ -80,6 +80,9 @@ func (l legend) draw(c *draw.Canvas, topLeft vg.Point) {
 		if k.parts&withFrame != 0 {
 			frame(c, sample, k.color, k.width)
 		}
+		if k.parts&withArrow != 0 {
+			c.FillPolygon(k.color, arrow(left, 0, sampleWidth, 2*sampleWidth))
+		}
 		if k.parts&withLine != 0 {
 			c.StrokeLine2(k.line(), left.X, left.Y, sample.Max.X, left.Y)
 		}

@@ -25,6 +25,8 @@ type page struct {
 	heading string
 	rows    []row
 	legend  legend
+	// legendInGap puts the legend in the empty top right cell, and not under the panels.
+	legendInGap bool
 }
 
 type row struct {
@@ -46,7 +48,12 @@ func newPage(f *Figure) (*page, error) {
 	pg.size = vg.Point{X: width + 2*pageMargin, Y: 2*pageMargin - panelGap}
 	if f.panels != nil {
 		pg.heading = wrap(f.title, headingSize, width)
-		pg.legend = wideLegend(slices.Concat(f.keys, pg.takeSharedKeys()), width)
+		keys := slices.Concat(f.keys, pg.takeSharedKeys())
+		pg.legend = newLegend(keys, 1, pg.cell.X)
+		top := pg.rows[0].panels
+		if pg.legendInGap = top[len(top)-1] == nil && pg.legend.size.Y <= pg.cell.Y; !pg.legendInGap {
+			pg.legend = wideLegend(keys, width)
+		}
 	}
 	if pg.heading != "" {
 		pg.size.Y += headingStyle.Height(pg.heading) + titleGap
@@ -64,7 +71,7 @@ func newPage(f *Figure) (*page, error) {
 		}
 		pg.size.Y += r.above + pg.cell.Y + r.below + panelGap
 	}
-	if pg.legend.keys != nil {
+	if pg.legend.keys != nil && !pg.legendInGap {
 		pg.size.Y += pg.legend.size.Y + legendInset
 	}
 	return pg, nil
@@ -170,6 +177,7 @@ func (pg *page) draw(canvas vg.Canvas) {
 		c.FillText(headingStyle, vg.Point{X: pg.size.X / 2, Y: y}, pg.heading)
 		y -= headingStyle.Height(pg.heading) + titleGap
 	}
+	legendAt := vg.Point{X: pg.size.X - pageMargin - (pg.cell.X+pg.legend.size.X)/2, Y: y - pg.rows[0].above}
 	for _, r := range pg.rows {
 		y -= r.above + pg.cell.Y
 		for j, p := range r.panels {
@@ -179,5 +187,8 @@ func (pg *page) draw(canvas vg.Canvas) {
 		}
 		y -= r.below + panelGap
 	}
-	pg.legend.draw(&c, vg.Point{X: (pg.size.X - pg.legend.size.X) / 2, Y: y + panelGap - legendInset})
+	if !pg.legendInGap {
+		legendAt = vg.Point{X: (pg.size.X - pg.legend.size.X) / 2, Y: y + panelGap - legendInset}
+	}
+	pg.legend.draw(&c, legendAt)
 }

@@ -110,11 +110,12 @@ func columnRange(values []float64, j int, groups []Group) interval {
 func marginal(values []float64, j int, groups []Group) *Figure {
 	f := New("").Histogram("", values, Gray)
 	var laws []func(float64) float64
+	var colors []Style
 	for g, group := range groups {
 		if group.Cov != nil && group.Weight > 0 && group.Cov[j][j] > 0 {
 			law := distuv.Normal{Mu: group.Mean[j], Sigma: math.Sqrt(group.Cov[j][j])}
 			laws = append(laws, func(x float64) float64 { return group.Weight * law.Prob(x) })
-			f.Func("", laws[len(laws)-1], Color(g))
+			colors = append(colors, Color(g))
 		}
 	}
 	if len(laws) > 1 {
@@ -124,6 +125,9 @@ func marginal(values []float64, j int, groups []Group) *Figure {
 			}
 			return sum
 		}, Black, Thin)
+	}
+	for i, law := range laws {
+		f.Func("", law, colors[i])
 	}
 	return f
 }

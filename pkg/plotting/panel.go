@@ -3,6 +3,7 @@ package plotting
 import (
 	"cmp"
 	"image"
+	"math"
 	"slices"
 
 	"gonum.org/v1/plot"
@@ -25,8 +26,9 @@ type panel struct {
 	plot   *plot.Plot
 
 	cell        vg.Point
-	margins     margins      // that its own labels need around the data
+	margins     margins      // that its tick labels need around the data
 	outer, data vg.Rectangle // for gonum, and between the axes
+	namesAt     vg.Point     // the outer edges of the axes' names
 	title       string
 	keys        []key
 	legend      legend
@@ -71,6 +73,10 @@ func newPanel(f *Figure, cell vg.Point, edits []func(*plot.Plot)) (*panel, error
 	p.plot.Legend.TextStyle = keyStyle
 	p.x.apply(&p.plot.X, dataMargin/2)
 	p.y.apply(&p.plot.Y, dataMargin*1.25)
+	if f.equal {
+		size := p.equalize(vg.Point{X: p.x.length, Y: p.y.length})
+		p.x.length, p.y.length = size.X, size.Y
+	}
 	p.plot.Add(p)
 	for _, edit := range slices.Concat(f.customize, edits) {
 		edit(p.plot)
@@ -85,6 +91,9 @@ func newPanel(f *Figure, cell vg.Point, edits []func(*plot.Plot)) (*panel, error
 // wanted returns the margins that the panel needs, with its colour bar.
 func (p *panel) wanted() margins {
 	m := p.margins
+	_, left := p.y.name()
+	_, bottom := p.x.name()
+	m.left, m.bottom = m.left+left, m.bottom+bottom
 	if bar := p.figure.colorBar; bar != nil {
 		scratch := draw.NewCanvas(new(recorder.Canvas), p.cell.X, p.cell.Y)
 		m.right = max(m.right, bar.draw(&scratch, box(vg.Point{}, vg.Point{Y: p.cell.Y - m.bottom - m.top})))
@@ -93,21 +102,29 @@ func (p *panel) wanted() margins {
 	return m
 }
 
+// least is the shortest that an axis gets.
+const least = 20
+
+// equalize shrinks size until a unit has the same length on both axes.
+func (p *panel) equalize(size vg.Point) vg.Point {
+	x, y := p.plot.X, p.plot.Y
+	aspect := vg.Length((p.y.forward(y.Max) - p.y.forward(y.Min)) / (p.x.forward(x.Max) - p.x.forward(x.Min)))
+	return vg.Point{X: max(least, min(size.X, size.Y/aspect)), Y: max(least, min(size.Y, size.X*aspect))}
+}
+
 // place puts the axes within the given margins, and surveys what is drawn there.
 func (p *panel) place(m margins) {
-	const least = 20
 	size := vg.Point{X: max(least, p.cell.X-m.left-m.right), Y: max(least, p.cell.Y-m.bottom-m.top)}
 	area := box(vg.Point{X: m.left, Y: m.bottom}, size)
 	if p.figure.equal {
-		x, y := p.plot.X, p.plot.Y
-		aspect := vg.Length((p.y.forward(y.Max) - p.y.forward(y.Min)) / (p.x.forward(x.Max) - p.x.forward(x.Min)))
-		size = vg.Point{X: max(least, min(size.X, size.Y/aspect)), Y: max(least, min(size.Y, size.X*aspect))}
+		size = p.equalize(size)
 		area = box(vg.Point{X: centre(area).X - size.X/2, Y: area.Max.Y - size.Y}, size)
 	}
 	p.outer = vg.Rectangle{
 		Min: area.Min.Sub(vg.Point{X: p.margins.left, Y: p.margins.bottom}),
 		Max: area.Max.Add(vg.Point{X: p.margins.right, Y: p.margins.top}),
 	}
+	p.namesAt = area.Min.Sub(vg.Point{X: m.left, Y: m.bottom})
 
 	c := vgimg.NewWith(vgimg.UseWH(p.cell.X, p.cell.Y), vgimg.UseDPI(int(vg.Inch)))
 	p.surveying = true
@@ -132,16 +149,18 @@ func (p *panel) placeLegend() vg.Length {
 		p.legend = newLegend(p.keys, columns, p.data.Size().X-12)
 		if r, ok := p.ink.freeBox(p.data, p.legend.size); ok {
 			p.legendBox = r
+			p.ink.take(r)
 			return 0
 		}
 	}
 	p.legend = wideLegend(p.keys, p.cell.X)
-	return max(0, p.legend.size.Y+legendInset-p.outer.Min.Y)
+	return max(0, p.legend.size.Y+legendInset-p.namesAt.Y)
 }
 
 // Plot draws the grid and the layers, as a plot.Plotter.
 func (p *panel) Plot(c draw.Canvas, plt *plot.Plot) {
 	s := &surface{Canvas: c, plot: plt, x: &p.x, y: &p.y, survey: p.surveying}
+	s.clear = func(r vg.Rectangle) bool { return p.ink.count(r.Add(p.data.Min.Sub(c.Min))) == 0 }
 	p.surface = s
 	if !s.survey && !slices.ContainsFunc(p.layers, func(l layer) bool { _, ok := l.(contours); return ok }) {
 		drawGrid(s)
@@ -170,6 +189,12 @@ func drawGrid(s *surface) {
 func (p *panel) draw(c *draw.Canvas, origin vg.Point) {
 	p.plot.Draw(draw.Canvas{Canvas: c.Canvas, Rectangle: p.outer.Add(origin)})
 	c.FillText(textStyle(titleSize, black, text.XLeft, text.YBottom), origin.Add(vg.Point{X: p.data.Min.X, Y: p.cell.Y + titleGap}), p.title)
+	name, _ := p.x.name()
+	c.FillText(textStyle(labelSize, black, text.XCenter, text.YBottom), origin.Add(vg.Point{X: centre(p.data).X, Y: p.namesAt.Y}), name)
+	upright := textStyle(labelSize, black, text.XCenter, text.YTop)
+	upright.Rotation = math.Pi / 2
+	name, _ = p.y.name()
+	c.FillText(upright, origin.Add(vg.Point{X: p.namesAt.X, Y: centre(p.data).Y}), name)
 	if bar := p.figure.colorBar; bar != nil {
 		bar.draw(c, p.data.Add(origin))
 	}
@@ -186,5 +211,5 @@ func (p *panel) draw(c *draw.Canvas, origin vg.Point) {
 		return
 	}
 	left := max(0, min(centre(p.data).X-p.legend.size.X/2, p.cell.X-p.legend.size.X))
-	p.legend.draw(c, origin.Add(vg.Point{X: left, Y: p.outer.Min.Y - legendInset}))
+	p.legend.draw(c, origin.Add(vg.Point{X: left, Y: p.namesAt.Y - legendInset}))
 }

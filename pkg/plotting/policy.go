@@ -52,7 +52,7 @@ func Policy(title string, rows []string, prob [][]float64, moves string) *Figure
 	side := min(0.85, 6/max(width, height))
 	f.size = inches(max(2.5, side*width), max(1.5, side*height))
 	f.x.hidden, f.y.hidden, f.y.reversed = true, true, true
-	return f.XRange(0, width).YRange(0, height).EqualAxes().add(b, key{})
+	return f.XRange(0, width).YRange(0, height).EqualAxes().add(b, key{"length shows probability", pen{color: black, width: 1.5, parts: withArrow}})
 }
 
 type board struct {

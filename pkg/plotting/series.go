@@ -148,14 +148,22 @@ func (r *series) runs(ok func(i int) bool) [][2]int {
 }
 
 func (r *series) hasInterval(s *surface, i int) bool {
-	return r.lo != nil && s.x.shows(r.x[i]) && finite(r.y[i]) && !math.IsNaN(r.lo[i]) && !math.IsNaN(r.hi[i])
+	return r.lo != nil && s.x.shows(r.x[i]) && !math.IsNaN(r.lo[i]) && !math.IsNaN(r.hi[i])
 }
 
 func (r *series) drawBand(s *surface) {
-	for _, run := range r.runs(func(i int) bool { return r.hasInterval(s, i) }) {
+	// Once a line has left the axes, its band would only be a curtain over the rest.
+	near := func(i int) bool { return i >= 0 && i < len(r.y) && s.ContainsY(s.at(r.x[i], r.y[i]).Y) }
+	for _, run := range r.runs(func(i int) bool {
+		return r.hasInterval(s, i) && (r.parts == withBand || finite(r.y[i]) && (near(i-1) || near(i) || near(i+1)))
+	}) {
 		var lower, upper []vg.Point
 		for i := run[0]; i < run[1]; i++ {
-			lower, upper = append(lower, s.at(r.x[i], r.lo[i])), append(upper, s.at(r.x[i], r.hi[i]))
+			lo := s.at(r.x[i], r.lo[i])
+			if s.y.log && r.lo[i] <= 0 {
+				lo.Y = s.Min.Y
+			}
+			lower, upper = append(lower, lo), append(upper, s.at(r.x[i], r.hi[i]))
 		}
 		slices.Reverse(upper)
 		s.fill(r.fill(), append(thin(lower), thin(upper)...))
@@ -165,7 +173,7 @@ func (r *series) drawBand(s *surface) {
 func (r *series) drawBars(s *surface) {
 	bar, tip := pen{color: r.color, width: 1}, vg.Point{X: 2.2}
 	for i, x := range r.x {
-		if !r.hasInterval(s, i) {
+		if !r.hasInterval(s, i) || !finite(r.y[i]) {
 			continue
 		}
 		lo, hi := s.at(x, r.lo[i]), s.at(x, r.hi[i])

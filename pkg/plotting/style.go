@@ -66,6 +66,7 @@ const (
 	withBand
 	withBars
 	withFrame
+	withArrow
 )
 
 // A pen is the look of a series.

@@ -20,6 +20,8 @@ type surface struct {
 	survey   bool
 	notes    []key
 	captions []caption
+	// After the survey, clear reports whether a box is free of data and labels.
+	clear func(vg.Rectangle) bool
 }
 
 // A caption is text that belongs beside a point.
@@ -62,7 +64,10 @@ func (s *surface) fill(c color.Color, polygon []vg.Point) {
 // thin reduces each run of points within a pixel's width to its ends and
 // extremes, which draws the same picture.
 func thin(points []vg.Point) []vg.Point {
-	const pixel = vg.Inch / dpi
+	const pixel, few = vg.Inch / dpi, 1000
+	if len(points) <= few {
+		return points
+	}
 	var out []vg.Point
 	for start := 0; start < len(points); {
 		end, low, high := start, start, start
@@ -152,7 +157,7 @@ func (s *surface) markOff(c color.NRGBA, x, y float64, taken map[[3]int]bool) {
 	case !s.y.shows(y):
 		m, why = below, "zero or negative"
 	case finite(x) && !s.x.shows(x):
-		m, why = leftOf, "at zero or below"
+		m, why = leftOf, "x is zero or negative"
 	case at.Y > s.Max.Y:
 		m, why = above, "above the axes"
 	case at.Y < s.Min.Y:

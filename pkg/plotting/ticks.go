@@ -19,12 +19,12 @@ func (a *axis) Ticks(lo, hi float64) []plot.Tick {
 	if a.marks != nil {
 		return a.spaced(a.marks, lo, hi)
 	}
-	spacing := vg.Length(44)
+	spacing := vg.Length(30)
 	if a.vertical {
-		spacing = 28
+		spacing = 21
 	}
 	var ticks []plot.Tick
-	for most := max(3, min(10, int(a.length/spacing))); most >= 2; most-- {
+	for most := max(3, min(11, int(a.length/spacing))); most >= 2; most-- {
 		if a.log && lo > 0 && hi/lo >= 4 {
 			ticks = logTicks(lo, hi, most)
 		} else {
@@ -82,10 +82,15 @@ func (a *axis) spaced(ticks []plot.Tick, lo, hi float64) []plot.Tick {
 // namedTicks labels values by their names or, without names, by as few digits
 // as tell them apart.
 func namedTicks(at []float64, names []string) []plot.Tick {
+	// Powers of ten are all written as such if any must be.
+	powers := slices.ContainsFunc(at, func(v float64) bool { return v < 1e-3 || v >= 1e4 }) &&
+		!slices.ContainsFunc(at, func(v float64) bool { return !strings.HasPrefix(scientific(v, 15), "10^") })
 	for digits := 3; len(names) == 0 && len(at) > 0; digits++ {
 		labels := make([]string, len(at))
 		for i, v := range at {
-			labels[i] = number(v, digits)
+			if labels[i] = number(v, digits); powers {
+				labels[i] = scientific(v, digits)
+			}
 		}
 		if digits == 15 || len(slices.Compact(slices.Clone(labels))) == len(at) {
 			names = labels
@@ -132,7 +137,7 @@ func linearTicks(lo, hi float64, most int) []plot.Tick {
 func logTicks(lo, hi float64, most int) []plot.Tick {
 	first, last := math.Log10(lo), math.Log10(hi)
 	wholeDecades := math.Floor(last+1e-9) - math.Ceil(first-1e-9) + 1
-	stride := int(roundStep(max(1, (last-first)/float64(most+1))))
+	stride := int(roundStep(max(1, (last-first)/float64(most))))
 	// A short axis holds too few powers of ten, so their multiples are labelled too.
 	short := wholeDecades < 2 || last-first < 1.7 && most > 3
 	var ticks []plot.Tick
