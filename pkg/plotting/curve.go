@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/stat/distuv"
+
 	"github.com/biasedsa/biasedsa/pkg/sa"
 )
 
@@ -47,8 +49,12 @@ func (f *Figure) Estimates(label string, x []float64, y []sa.Estimate, styles ..
 	s := &series{x: x}
 	for _, e := range y {
 		lo, hi, err := e.Interval(confidence)
-		if err != nil {
-			lo, hi = math.NaN(), math.NaN()
+		if err != nil { // too few replicates for Student's law, as in an estimate made by hand
+			margin := distuv.UnitNormal.Quantile((1+confidence)/2) * e.StdErr
+			if margin == 0 || !finite(margin) {
+				margin = math.NaN()
+			}
+			lo, hi = e.Value-margin, e.Value+margin
 		}
 		s.y, s.lo, s.hi = append(s.y, e.Value), append(s.lo, lo), append(s.hi, hi)
 	}

@@ -114,16 +114,20 @@ func roundStep(v float64) float64 {
 	return 10 * unit
 }
 
+// multiples counts the multiples of step from lo to hi.
+func multiples(lo, hi, step float64) float64 {
+	return math.Floor(hi/step+1e-9) - math.Ceil(lo/step-1e-9) + 1
+}
+
 func linearTicks(lo, hi float64, most int) []plot.Tick {
 	step := roundStep((hi - lo) / float64(most))
-	count := func() float64 { return math.Floor(hi/step+1e-9) - math.Ceil(lo/step-1e-9) + 1 }
-	if count() < 2 {
+	if multiples(lo, hi, step) < 2 {
 		step = roundStep(step / 2.5)
 	}
 	largest := max(math.Abs(lo), math.Abs(hi))
 	decimals := -int(math.Floor(math.Log10(step) + 1e-9))
 	var ticks []plot.Tick
-	for i := 0.0; i < count(); i++ {
+	for i := 0.0; i < multiples(lo, hi, step); i++ {
 		v := (math.Ceil(lo/step-1e-9)+i)*step + 0 // adding 0 turns −0 into 0
 		label := minus(strconv.FormatFloat(v, 'f', max(decimals, 0), 64))
 		if largest >= 1e5 || largest < 1e-3 {
@@ -136,10 +140,12 @@ func linearTicks(lo, hi float64, most int) []plot.Tick {
 
 func logTicks(lo, hi float64, most int) []plot.Tick {
 	first, last := math.Log10(lo), math.Log10(hi)
-	wholeDecades := math.Floor(last+1e-9) - math.Ceil(first-1e-9) + 1
 	stride := int(roundStep(max(1, (last-first)/float64(most))))
+	for stride > 1 && multiples(first, last, float64(stride)) < 2 {
+		stride = int(roundStep(float64(stride) / 2.5))
+	}
 	// A short axis holds too few powers of ten, so their multiples are labelled too.
-	short := wholeDecades < 2 || last-first < 1.7 && most > 3
+	short := multiples(first, last, 1) < 2 || last-first < 1.7 && most > 3
 	var ticks []plot.Tick
 	for e := int(math.Floor(first)); e <= int(math.Ceil(last)); e++ {
 		for m := 1; m <= 9; m++ {
