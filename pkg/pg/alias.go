@@ -1,0 +1,96 @@
+package pg
+
+import "math/rand/v2"
+
+// aliasSlot is one of the equally likely slots of Walker's alias table: it gives
+// next[0] with probability threshold, and otherwise next[1].
+type aliasSlot struct {
+	threshold float64
+	next      [2]int32
+}
+
+// aliasTables returns a table for each row of laws, laid out like its entries.
+func aliasTables(laws sparse) []aliasSlot {
+	slots := make([]aliasSlot, len(laws.entries))
+	var small, large []int
+	for i := range laws.rows() {
+		row, table := laws.row(i), slots[laws.start[i]:]
+		small, large = small[:0], large[:0]
+		for j, e := range row {
+			table[j] = aliasSlot{e.val * float64(len(row)), [2]int32{int32(e.col), int32(e.col)}}
+			if table[j].threshold < 1 {
+				small = append(small, j)
+			} else {
+				large = append(large, j)
+			}
+		}
+		for len(small) > 0 && len(large) > 0 {
+			s, l := small[len(small)-1], large[len(large)-1]
+			small = small[:len(small)-1]
+			table[s].next[1] = table[l].next[0]
+			table[l].threshold -= 1 - table[s].threshold
+			if table[l].threshold < 1 {
+				small, large = append(small, l), large[:len(large)-1]
+			}
+		}
+		for _, j := range append(small, large...) {
+			table[j].threshold = 1
+		}
+	}
+	return slots
+}
+
+// slot finds where the uniform number u falls in the table of a pair, and how far in.
+func (m *MDP) slot(pair int, u float64) (slot *aliasSlot, fraction float64) {
+	from, to := m.next.start[pair], m.next.start[pair+1]
+	v := float64(u * float64(to-from)) // the conversion forbids fusing with the subtraction
+	i := int(v)
+	return &m.alias[from+i], v - float64(i)
+}
+
+// pick returns the node at a fraction of the slot.
+func (s *aliasSlot) pick(fraction float64) int {
+	side := 0
+	if fraction >= s.threshold {
+		side = 1
+	}
+	return int(s.next[side])
+}
+
+// successor turns one uniform number into the state that follows a pair.
+func (m *MDP) successor(pair int, u float64) int {
+	slot, fraction := m.slot(pair, u)
+	if next := slot.pick(fraction); next != m.states {
+		return next
+	}
+	return m.restart(slot, fraction)
+}
+
+// restart draws an initial state with what is left of the uniform number that
+// ended the episode, so that every step takes the same count of them.
+func (m *MDP) restart(ended *aliasSlot, fraction float64) int {
+	u := fraction / ended.threshold
+	if fraction >= ended.threshold {
+		u = (fraction - ended.threshold) / (1 - ended.threshold)
+	}
+	slot, fraction := m.slot(m.startPair(), min(u, 1-0x1p-53))
+	return slot.pick(fraction)
+}
+
+// Start draws a state from the initial law.
+func (m *MDP) Start(rnd *rand.Rand) int { return m.successor(m.startPair(), rnd.Float64()) }
+
+// Step draws the result of an action, and pays the mean reward R(state, action).
+// At the end of an episode, next is already drawn from the initial law.
+// If the state does not offer the action, next is −1.
+func (m *MDP) Step(state, action int, rnd *rand.Rand) (next int, reward float64, terminated bool) {
+	pair := state*m.actions + action
+	if state < 0 || state >= m.states || action < 0 || action >= m.actions || !m.offers(pair) {
+		return -1, 0, false
+	}
+	slot, fraction := m.slot(pair, rnd.Float64())
+	if next = slot.pick(fraction); next == m.states {
+		return m.restart(slot, fraction), m.reward[pair], true
+	}
+	return next, m.reward[pair], false
+}

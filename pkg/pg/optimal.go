@@ -1,0 +1,209 @@
+package pg
+
+import (
+	"container/heap"
+	"context"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+)
+
+// tie is the relative difference below which two actions count as equal.
+const tie = 1e-13
+
+// Reward returns the exact long-run average reward a step of a policy, from the
+// initial law.
+func (m *MDP) Reward(ctx context.Context, p Policy) (float64, error) {
+	prob, err := p.flatten(m)
+	if err != nil {
+		return 0, err
+	}
+	return m.averageReward(ctx, prob)
+}
+
+func (m *MDP) averageReward(ctx context.Context, prob []float64) (float64, error) {
+	gain, err := newChain(ctx, m, prob).gain()
+	if err != nil {
+		return 0, err
+	}
+	return gain[m.states] + m.offset(), nil
+}
+
+// Optimal returns a deterministic policy with the highest long-run average
+// reward, and that reward. It uses Howard's policy iteration for several closed
+// classes, so it assumes nothing of the chain.
+func (m *MDP) Optimal(ctx context.Context) (Policy, float64, error) {
+	prob, err := m.iteratePolicies(ctx, 1)
+	if err != nil {
+		return nil, 0, err
+	}
+	reward, err := m.averageReward(ctx, prob)
+	return newPolicy(prob, m.actions), reward, err
+}
+
+// iteratePolicies maximizes the reward discounted by lambda, or at 1 its average.
+// It starts from the uniform policy, which sees every reward from every state.
+func (m *MDP) iteratePolicies(ctx context.Context, lambda float64) ([]float64, error) {
+	it := improver{mdp: m, lambda: lambda, into: m.next.transpose(m.states + 1), prob: slices.Concat(m.Uniform()...)}
+	var best []float64
+	bestGain, bestValue := math.Inf(-1), math.Inf(-1)
+	// Without rounding every round is better than the last. With it, tied
+	// actions could swap for ever, so stop after a few rounds without progress.
+	const patience = 4
+	for round, idle := 0, 0; idle < patience; round++ {
+		gain, value, err := it.evaluate(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if round == 0 && lambda == 1 {
+			it.improve(gain, value)
+			it.settleTies()
+			continue
+		}
+		g, v := floats.Sum(gain), floats.Sum(value)
+		slack := tie * floats.Norm(gain, 1)
+		if g > bestGain+slack || g >= bestGain-slack && v > bestValue {
+			best, bestGain, bestValue, idle = slices.Clone(it.prob), g, v, 0
+		} else {
+			idle++
+		}
+		if !it.improve(gain, value) {
+			if g >= bestGain-slack {
+				return it.prob, nil
+			}
+			break
+		}
+	}
+	return best, nil
+}
+
+// improver holds the policy that policy iteration is improving.
+type improver struct {
+	mdp    *MDP
+	lambda float64
+	into   sparse // for each node, the pairs that lead to it
+	prob   []float64
+}
+
+func (it *improver) evaluate(ctx context.Context) (gain, value []float64, err error) {
+	if err := ctx.Err(); err != nil {
+		return nil, nil, err
+	}
+	c := newChain(ctx, it.mdp, it.prob)
+	if it.lambda < 1 {
+		gain = make([]float64, len(c.reward))
+	} else if gain, err = c.gain(); err != nil {
+		return nil, nil, err
+	}
+	value, err = c.relative(c.reward, gain, it.lambda)
+	return gain, value, err
+}
+
+// improve moves toward classes of higher gain or, if none is in reach, toward
+// higher values among the actions that keep the gain. It reports any change.
+func (it *improver) improve(gain, value []float64) bool {
+	m := it.mdp
+	rise := slices.Repeat([]float64{math.Inf(-1)}, len(m.reward))
+	advantage := slices.Clone(rise)
+	for s, reachable := range m.reachable {
+		if !reachable {
+			continue
+		}
+		for pair := range m.pairs(s) {
+			change, size := m.change(pair, gain, gain[s], 1)
+			rise[pair] = change - tie*size
+			if change < -tie*size {
+				continue
+			}
+			if s == m.states {
+				advantage[pair] = 0
+				continue
+			}
+			r := m.reward[pair] - m.offset()
+			change, size = m.change(pair, value, value[s], it.lambda)
+			advantage[pair] = r - gain[s] + change - tie*(size+math.Abs(r)+math.Abs(gain[s]))
+		}
+	}
+	return it.sweep(rise, 1) || it.sweep(advantage, it.lambda)
+}
+
+// change returns the mean of λ·f(next) − from after a pair, and the size of the
+// numbers whose rounding it suffers.
+func (m *MDP) change(pair int, f []float64, from, lambda float64) (mean, size float64) {
+	for _, e := range m.next.row(pair) {
+		if to := lambda * f[e.col]; to != from {
+			mean += e.val * (to - from)
+			size += e.val * (math.Abs(to) + math.Abs(from))
+		}
+	}
+	return mean, size
+}
+
+// sweep switches each state to its action of greatest positive advantage. It
+// takes the greatest first and passes it on to the pairs that lead there, so
+// news crosses a long corridor in one round and not one state a round.
+func (it *improver) sweep(advantage []float64, lambda float64) (changed bool) {
+	m := it.mdp
+	var queue offers
+	queued := make([]float64, m.states+1) // the best offer made to a node; +Inf once served
+	offer := func(pair int) {
+		if s := pair / m.actions; advantage[pair] > 2*queued[s] {
+			queued[s] = advantage[pair]
+			heap.Push(&queue, entry{s, advantage[pair]})
+		}
+	}
+	for pair := range advantage {
+		offer(pair)
+	}
+	for len(queue) > 0 {
+		s := heap.Pop(&queue).(entry).col
+		if math.IsInf(queued[s], 1) {
+			continue
+		}
+		queued[s] = math.Inf(1)
+		best := s * m.actions
+		if s < m.states {
+			best += floats.MaxIdx(advantage[best : best+m.actions])
+			changed = changed || it.prob[best] != 1
+			it.choose(best)
+		}
+		lift := advantage[best]
+		for _, e := range it.into.row(s) {
+			if e.col == m.startPair() {
+				advantage[e.col] += e.val * lift
+			} else {
+				advantage[e.col] += lambda * e.val * lift
+			}
+			offer(e.col)
+		}
+	}
+	return changed
+}
+
+func (it *improver) choose(pair int) {
+	clear(it.prob[pair-pair%it.mdp.actions:][:it.mdp.actions])
+	it.prob[pair] = 1
+}
+
+// settleTies gives its first action to each state that is still undecided.
+func (it *improver) settleTies() {
+	for pair, p := range it.prob {
+		if p > 0 {
+			it.choose(pair)
+		}
+	}
+}
+
+// offers is a heap of nodes, the greatest value first.
+type offers []entry
+
+func (h offers) Len() int           { return len(h) }
+func (h offers) Less(i, j int) bool { return h[i].val > h[j].val }
+func (h offers) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
+func (h *offers) Push(x any)        { *h = append(*h, x.(entry)) }
+func (h *offers) Pop() any {
+	last := (*h)[len(*h)-1]
+	*h = (*h)[:len(*h)-1]
+	return last
+}
