@@ -1,0 +1,123 @@
+package dataset
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"golang.org/x/text/unicode/norm"
+)
+
+// names returns a printable name for each column.
+func (l *layout) names() []string {
+	names := make([]string, l.width)
+	for j := range names {
+		if l.header != nil {
+			names[j] = strings.Join(strings.FieldsFunc(strings.ToValidUTF8(l.header.cells[j], "\uFFFD"), func(r rune) bool {
+				return unicode.IsSpace(r) || unicode.IsControl(r)
+			}), " ")
+		}
+		if names[j] == "" {
+			names[j] = "column" + strconv.Itoa(j+1)
+		}
+	}
+	return names
+}
+
+// isIndex reports whether column j only numbers the rows.
+func (l *layout) isIndex(j int) bool {
+	if l.header == nil {
+		return false
+	}
+	name := fold(l.header.cells[j])
+	if j == 0 && l.width > 1 && (strings.TrimSpace(l.header.cells[j]) == "" || name == "unnamed0") {
+		return true
+	}
+	if !slices.Contains([]string{"index", "id", "row", "rowid", "rownames", "unnamed0"}, name) {
+		return false
+	}
+	previous := -1
+	for _, cell := range l.column(j) {
+		i, err := strconv.Atoi(strings.TrimSpace(cell))
+		if err != nil || i <= previous {
+			return false
+		}
+		previous = i
+	}
+	return true
+}
+
+// defaultColumns returns the numeric columns not kept as text, and notes on the others.
+func (l *layout) defaultColumns(names []string, kept []int) (used []int, notes []string, err error) {
+	var text, empty, index []string
+	for j, name := range names {
+		switch {
+		case slices.Contains(kept, j):
+		case l.numeric[j] && l.isIndex(j):
+			index = append(index, name)
+		case l.numeric[j]:
+			used = append(used, j)
+		case slices.ContainsFunc(l.column(j), isText):
+			text = append(text, name)
+		default:
+			empty = append(empty, name)
+		}
+	}
+	note := func(what string, names []string) {
+		if len(names) > 0 {
+			notes = append(notes, "left out "+what+": "+strings.Join(names, ", "))
+		}
+	}
+	note("text columns", text)
+	note("the row index", index)
+	note(fmt.Sprintf("columns with no value in the first %d rows", len(l.rows)), empty)
+	if len(used) == 0 {
+		return nil, nil, errors.New("no column of numbers found; " + strings.Join(notes, "; "))
+	}
+	return used, notes, nil
+}
+
+// find returns the positions of the wanted columns among names.
+func find(wanted, names []string) ([]int, error) {
+	var found []int
+	for _, want := range wanted {
+		j, err := findOne(strings.TrimSpace(want), names)
+		if err != nil {
+			return nil, err
+		}
+		if slices.Contains(found, j) {
+			return nil, fmt.Errorf("column %q is chosen twice", names[j])
+		}
+		found = append(found, j)
+	}
+	return found, nil
+}
+
+func findOne(want string, names []string) (int, error) {
+	for _, key := range []func(string) string{norm.NFC.String, fold} {
+		matches := func(name string) bool { return key(name) == key(want) }
+		if j := slices.IndexFunc(names, matches); j >= 0 {
+			if slices.ContainsFunc(names[j+1:], matches) {
+				return 0, fmt.Errorf("several columns are named %q: choose one by its number", want)
+			}
+			return j, nil
+		}
+	}
+	if n, err := strconv.Atoi(want); err == nil && 1 <= n && n <= len(names) {
+		return n - 1, nil
+	}
+	return 0, fmt.Errorf("no column is named %q; the columns are %.1000s", want, strings.Join(names, ", "))
+}
+
+// fold drops case, spaces and punctuation, so that "Body Mass (g)" finds body_mass_g.
+func fold(name string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsSpace(r) || unicode.IsPunct(r) {
+			return -1
+		}
+		return unicode.ToLower(r)
+	}, norm.NFKC.String(name))
+}

@@ -1,0 +1,18 @@
+// Package dataset reads numeric tables as people save them.
+//
+// [Load] reads a file into memory, and a [Reader] streams one row at a time.
+// Both work out the layout from the first 1000 lines:
+//
+//   - Fields are separated by commas, semicolons, tabs, bars or spaces, and may
+//     be quoted. The text is UTF-8, or UTF-16 with a byte-order mark.
+//   - The header is optional. Titles above it and empty rows are passed over.
+//   - Numbers have a decimal point or a decimal comma.
+//   - Unless columns are chosen by name, every numeric column is used except a
+//     row index such as R and pandas write.
+//
+// Whatever was left out or assumed is listed in the notes. A row with a gap
+// (an empty cell, NA, NaN, null and the like) in a used column is skipped and
+// counted. Any other bad cell is an error that names its line and column.
+//
+// A table may have up to 10,000 columns, and a row up to 1 MiB of text.
+package dataset
