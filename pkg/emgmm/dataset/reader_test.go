@@ -3,6 +3,7 @@ package dataset_test
 import (
 	"bytes"
 	"encoding/csv"
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -216,7 +217,7 @@ func BenchmarkReader(b *testing.B) {
 		for err == nil {
 			_, err = r.Read()
 		}
-		if err != io.EOF {
+		if !errors.Is(err, io.EOF) {
 			b.Fatal(err)
 		}
 	}

@@ -1,6 +1,7 @@
 package dataset
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -39,7 +40,7 @@ func ReadAll(r io.Reader, o Options) (*Table, error) {
 	t := &Table{Columns: rows.Columns(), Notes: rows.Notes(), Text: map[string][]string{}}
 	for {
 		row, err := rows.Read()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			t.Skipped = rows.Skipped()
 			return t, nil
 		}
