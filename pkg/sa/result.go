@@ -68,11 +68,20 @@ func (r *Result) Replicates() int { return len(r.replicates) }
 
 // Final returns the last iterate of each replicate: NaN for one that diverged.
 func (r *Result) Final() [][]float64 {
-	final := make([][]float64, len(r.replicates))
-	for i := range final {
-		final[i] = slices.Clone(r.replicates[i].now.eta)
+	return r.final(func(p *position) []float64 { return p.eta })
+}
+
+// FinalX returns the last state of each replicate's noise chain: zero for one that diverged.
+func (r *Result) FinalX() [][]float64 {
+	return r.final(func(p *position) []float64 { return p.x })
+}
+
+func (r *Result) final(part func(*position) []float64) [][]float64 {
+	rows := make([][]float64, len(r.replicates))
+	for i := range rows {
+		rows[i] = slices.Clone(part(&r.replicates[i].now))
 	}
-	return final
+	return rows
 }
 
 // Iterates returns the iterates η_k that replicate i kept at the iterations k,

@@ -150,6 +150,9 @@ func TestRunAgreesWithTheTracedPath(t *testing.T) {
 			t.Fatalf("step %d of the path does not follow the scheme", k)
 		}
 	}
+	if got := r.FinalX()[0]; !slices.Equal(got, path.X[s.Steps]) {
+		t.Errorf("the chain ends at %v, want %v", got, path.X[s.Steps])
+	}
 	steps, etas, _ := r.Iterates(0)
 	for j, k := range steps {
 		if !slices.Equal(etas[j], path.Eta[k]) {

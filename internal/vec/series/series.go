@@ -12,17 +12,15 @@ const (
 	HalfPiLo = math.Pi/2 - HalfPiHi
 )
 
+// Numbers that the argument reductions need.
 const (
-	// Round, added to a number below 2⁵¹, leaves its nearest integer in the low bits.
-	Round = 0x1.8p52
-	// ExpRound also adds the biases of two exponent fields.
-	ExpRound = Round + 2*1023
-	// ExpMin and ExpMax lie just past where exp underflows and overflows.
-	ExpMin, ExpMax = -746, 710
-	// SqrtHalfBits and OneBits are the bits of √½ and 1.
-	SqrtHalfBits, OneBits = 0x3fe6a09e667f3bcd, 0x3ff0000000000000
-	// Mantissa masks the fraction field.
-	Mantissa = 1<<52 - 1
+	Round        = 0x1.8p52           // added to a number below 2⁵¹, leaves its nearest integer in the low bits
+	ExpRound     = Round + 2*1023     // also adds the biases of two exponent fields
+	ExpMin       = -746               // just past where exp underflows
+	ExpMax       = 710                // just past where it overflows
+	SqrtHalfBits = 0x3fe6a09e667f3bcd // √½
+	OneBits      = 0x3ff0000000000000 // 1
+	Mantissa     = 1<<52 - 1          // masks the fraction field
 )
 
 // Taylor coefficients, highest power first, cut where the next term is below half an ulp.
