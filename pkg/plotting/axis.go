@@ -81,6 +81,9 @@ func (a *axis) backward(t float64) float64 {
 }
 
 func (a *axis) check(name string) error {
+	if a.knots != nil && a.fixed != nil {
+		return fmt.Errorf("%sRange does not apply to a heat map, which shows all its cells", name)
+	}
 	if !a.log {
 		return nil
 	}
@@ -88,7 +91,7 @@ func (a *axis) check(name string) error {
 		return fmt.Errorf("%sRange(%g, %g): the ends of a logarithmic axis must be positive", name, r.lo, r.hi)
 	}
 	if len(a.knots) > 0 && a.knots[0] <= 0 {
-		return fmt.Errorf("Log%s: the heat map has a cell at %g, want positive values", name, a.knots[0])
+		return fmt.Errorf("the heat map has a cell at %g, but Log%s needs positive values", a.knots[0], name)
 	}
 	return nil
 }

@@ -79,7 +79,7 @@ func errorBarFigure() *Figure {
 	x, y := []float64{0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98}, []float64{5.35e-3, 3.36e-3, 1.82e-3, 8.5e-4, 8e-4, 2.12e-3, 5.08e-3}
 	return New("The U in λ").Labels("λ", "𝔼‖∇J‖²").LogY().
 		ErrorBars("measured", x, y, floats.ScaleTo(make([]float64, len(y)), 0.2, y), Markers).
-		Func("floor", func(l float64) float64 { return math.Pow(l*(1-l), 2) / math.Pow(1+l, 6) }, Black, Dashed).
+		Func("floor", func(l float64) float64 { return l * l * (1 - l) * (1 - l) / math.Pow(1+l, 6) }, Black, Dashed).
 		HLine("target", 1e-3).Mark("best λ", 0.9, 8e-4)
 }
 

@@ -84,9 +84,9 @@ func (a *axis) setCells(n int, values []float64, names []string) ([]int, error) 
 	}
 	switch {
 	case len(values) > 0 && len(values) != n:
-		return nil, fmt.Errorf("Z has %d, but there are %d values", n, len(values))
+		return nil, fmt.Errorf("%d in Z, but %d values", n, len(values))
 	case len(names) > 0 && len(names) != n:
-		return nil, fmt.Errorf("Z has %d, but there are %d names", n, len(names))
+		return nil, fmt.Errorf("%d in Z, but %d names", n, len(names))
 	case !allFinite(values...):
 		return nil, errors.New("values must be finite")
 	case len(values) == 0:

@@ -64,7 +64,7 @@ func drawBar(line string, output content) {
 		return
 	}
 	if bar.id == "" {
-		bar.id = gonbui.UniqueID()
+		bar.id = gonbui.UniqueId()
 	}
 	gonbui.SendData(&protocol.DisplayData{Data: output, DisplayID: bar.id})
 	gonbui.Sync()

@@ -163,7 +163,7 @@ func (c *controls) state() controlState {
 const browserTimeout = 10 * time.Second
 
 func exploreLive(tracks []track, shown []int, draw func([]float64) *plotting.Figure) {
-	ctx, id := Context(), "sliders-"+gonbui.UniqueID()
+	ctx, id := Context(), "sliders-"+gonbui.UniqueId()
 	c := &controls{tracks: tracks, changed: make(chan struct{}, 1)}
 	comms.Subscribe(id, c.receive)
 	var page strings.Builder
