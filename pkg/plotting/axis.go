@@ -23,6 +23,7 @@ type axis struct {
 	log      bool
 	fixed    *interval
 	marks    []plot.Tick // nil for automatic ticks
+	named    bool        // the marks are names, which cannot be guessed from their neighbours
 	knots    []float64   // increasing centres of equal cells, on a heat map
 	reversed bool
 	hidden   bool
@@ -32,6 +33,7 @@ type axis struct {
 	hasData  bool
 	grounded bool // bars stand on zero, with no margin below
 	vertical bool
+	slanted  bool // tick labels are turned, to fit
 	length   vg.Length
 }
 
@@ -59,6 +61,18 @@ func (a *axis) clamp(v float64) float64 {
 		return min(max(v, tiniest), hugest)
 	}
 	return min(max(v, -hugest), hugest)
+}
+
+// coverNames leaves each name on the axis half the distance to the next.
+func (a *axis) coverNames() {
+	if !a.named || a.knots != nil || len(a.marks) < 2 {
+		return
+	}
+	first, last := a.forward(a.marks[0].Value), a.forward(a.marks[len(a.marks)-1].Value)
+	half := (last - first) / float64(2*len(a.marks))
+	if finite(half) {
+		a.cover(a.backward(first-half), a.backward(last+half))
+	}
 }
 
 // within reports whether v is shown and lies in the range that the user fixed.

@@ -106,7 +106,7 @@ func (f *Figure) setTicks(method string, a *axis, at []float64, names []string) 
 	if len(names) > 0 && len(names) != len(at) {
 		return f.fail("%s: %d values but %d names", method, len(at), len(names))
 	}
-	a.marks = namedTicks(at, names)
+	a.marks, a.named = namedTicks(at, names), len(names) > 0
 	return f
 }
 

@@ -103,7 +103,7 @@ func (a *axis) setCells(n int, values []float64, names []string) ([]int, error) 
 			sortedNames = append(sortedNames, names[i])
 		}
 	}
-	a.marks = namedTicks(a.knots, sortedNames)
+	a.marks, a.named = namedTicks(a.knots, sortedNames), len(names) > 0
 	return order, nil
 }
 

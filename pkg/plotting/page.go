@@ -131,16 +131,16 @@ func cellSize(f *Figure, columns, rows int) vg.Point {
 }
 
 // align gives the panels of a column the same left and right margins, and those
-// of a row the same top and bottom.
+// of a row the same top and bottom. A colour bar narrows only its own panel.
 func (pg *page) align() {
 	byColumn, byRow := make([]margins, len(pg.rows[0].panels)), make([]margins, len(pg.rows))
 	pg.each(func(i, j int, p *panel) {
 		m := p.wanted()
-		byColumn[j].left, byColumn[j].right = max(byColumn[j].left, m.left), max(byColumn[j].right, m.right)
+		byColumn[j].left, byColumn[j].right = max(byColumn[j].left, m.left), max(byColumn[j].right, p.margins.right)
 		byRow[i].bottom, byRow[i].top = max(byRow[i].bottom, m.bottom), max(byRow[i].top, m.top)
 	})
 	pg.each(func(i, j int, p *panel) {
-		p.place(margins{byColumn[j].left, byColumn[j].right, byRow[i].bottom, byRow[i].top})
+		p.place(margins{byColumn[j].left, max(byColumn[j].right, p.wanted().right), byRow[i].bottom, byRow[i].top})
 	})
 }
 

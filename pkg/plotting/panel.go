@@ -61,22 +61,25 @@ func newPanel(f *Figure, cell vg.Point, edits []func(*plot.Plot)) (*panel, error
 			p.layers[i] = s
 		}
 	}
+	p.x.coverNames()
+	p.y.coverNames()
 
 	// Ticks are chosen for about the length that labels will leave the axes.
-	p.x.length, p.y.length, p.y.vertical = cell.X-50, cell.Y-35, true
+	p.x.length, p.y.length, p.y.vertical = cell.X-55, cell.Y-35, true
 	if f.colorBar != nil {
-		p.x.length -= 65
+		p.x.length -= 60
 	}
 	p.plot = plot.New()
 	p.plot.BackgroundColor = nil
 	p.plot.Title.TextStyle = textStyle(titleSize, black, text.XCenter, text.YTop)
-	p.plot.Legend.TextStyle = keyStyle
+	p.plot.Legend.TextStyle = textStyle(smallSize, black, text.XLeft, text.YBottom)
 	p.x.apply(&p.plot.X, dataMargin/2)
 	p.y.apply(&p.plot.Y, dataMargin*1.25)
 	if f.equal {
 		size := p.equalize(vg.Point{X: p.x.length, Y: p.y.length})
 		p.x.length, p.y.length = size.X, size.Y
 	}
+	p.x.slantNames(&p.plot.X)
 	p.plot.Add(p)
 	for _, edit := range slices.Concat(f.customize, edits) {
 		edit(p.plot)

@@ -118,6 +118,9 @@ func (f *Figure) newKey(label string, p pen, styles []Style) key {
 	}
 	if p.color == (color.NRGBA{}) {
 		p.setColor(f.colorsUsed)
+		if f.colorsUsed >= len(seriesColors) && p.dashes == nil {
+			p.dashes = guideDashes[f.colorsUsed/len(seriesColors)%len(guideDashes)]
+		}
 		f.colorsUsed++
 	}
 	p.color.A = 255

@@ -93,19 +93,21 @@ func typeset(line string) ([]placedGlyph, vg.Length) {
 	var glyphs []placedGlyph
 	var set func(runes []rune, at vg.Point, scale vg.Length) vg.Length
 	set = func(runes []rune, at vg.Point, scale vg.Length) vg.Length {
+		base := at.X // where scripts start, so that a subscript and a superscript stack
 		for i := 0; i < len(runes); i++ {
 			if n := scriptLength(runes[i:]); n > 0 {
 				shift := vg.Length(superRise)
 				if runes[i] == '_' {
 					shift = -subDrop
 				}
-				at.X = set(runes[i+2:i+n-1], vg.Point{X: at.X, Y: at.Y + shift*scale}, scale*scriptScale)
+				at.X = max(at.X, set(runes[i+2:i+n-1], vg.Point{X: base, Y: at.Y + shift*scale}, scale*scriptScale))
 				i += n - 1
 				continue
 			}
 			g := glyphOf(runes[i])
 			glyphs = append(glyphs, placedGlyph{g, at, scale})
 			at.X += g.advance * scale
+			base = at.X
 		}
 		return at.X
 	}

@@ -5,6 +5,7 @@ import (
 	"image"
 	"math"
 	"slices"
+	"strings"
 	"testing"
 
 	"gonum.org/v1/plot"
@@ -50,7 +51,7 @@ func TestOnlyBracesMakeScripts(t *testing.T) {
 func tickLabels(ticks []plot.Tick) (labels []string) {
 	for _, t := range ticks {
 		if !t.IsMinor() {
-			labels = append(labels, t.Label)
+			labels = append(labels, strings.TrimSpace(t.Label))
 		}
 	}
 	return labels
@@ -85,4 +86,12 @@ func TestEveryAxisHasTwoDistinctLabels(t *testing.T) {
 			t.Fatalf("%g to %g has labels %q", lo, hi, labels)
 		}
 	})
+}
+
+func TestLongNamesAllStay(t *testing.T) {
+	names := []string{"eligibility_trace", "baseline_subtracted", "natural_gradient", "plain"}
+	x := firstPanel(t, HeatMap("", Grid{XNames: names, Z: [][]float64{{1, 2, 3, 4}}}).Size(3, 3)).plot.X
+	if got := tickLabels(x.Tick.Marker.Ticks(x.Min, x.Max)); !slices.Equal(got, names) {
+		t.Errorf("got %q", got)
+	}
 }

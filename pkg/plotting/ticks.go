@@ -8,17 +8,41 @@ import (
 	"strings"
 
 	"gonum.org/v1/plot"
+	"gonum.org/v1/plot/text"
 	"gonum.org/v1/plot/vg"
 )
 
-// Ticks returns as many round ticks between lo and hi as have room for their labels.
+// Ticks returns the given marks, or round values. Marks too dense for their
+// labels give way to round values on a heat map, or else are thinned.
 func (a *axis) Ticks(lo, hi float64) []plot.Tick {
 	if a.hidden {
 		return nil
 	}
-	if a.marks != nil {
-		return a.spaced(a.marks, lo, hi)
+	if a.marks == nil {
+		return a.roundTicks(lo, hi)
 	}
+	marks := a.givenTicks(lo, hi)
+	if a.roomy(marks, lo, hi) {
+		return marks
+	}
+	if a.knots != nil && !a.named {
+		if round := a.roundTicks(a.knots[0], a.knots[len(a.knots)-1]); a.roomy(round, lo, hi) {
+			return round
+		}
+	}
+	for stride := 2; ; stride++ {
+		var kept []plot.Tick
+		for i := 0; i < len(marks); i += stride {
+			kept = append(kept, marks[i])
+		}
+		if a.roomy(kept, lo, hi) {
+			return kept
+		}
+	}
+}
+
+// roundTicks returns as many round ticks as have room for their labels.
+func (a *axis) roundTicks(lo, hi float64) []plot.Tick {
 	spacing := vg.Length(30)
 	if a.vertical {
 		spacing = 21
@@ -45,7 +69,7 @@ func (a *axis) roomy(ticks []plot.Tick, lo, hi float64) bool {
 			continue
 		}
 		at, size := a.length*vg.Length(a.Normalize(lo, hi, t.Value)), vg.Length(smallSize*lineHeight)
-		if !a.vertical {
+		if !a.vertical && !a.slanted {
 			size = textStyle(smallSize, black, 0, 0).Width(t.Label) + 5
 		}
 		if lastSize > 0 && max(at-lastAt, lastAt-at) < (size+lastSize)/2 {
@@ -56,26 +80,34 @@ func (a *axis) roomy(ticks []plot.Tick, lo, hi float64) bool {
 	return true
 }
 
-// spaced returns the given ticks that lie on the axis. If their labels would
-// collide it wraps them, and then keeps every second, every third and so on.
-func (a *axis) spaced(ticks []plot.Tick, lo, hi float64) []plot.Tick {
-	ticks = slices.DeleteFunc(slices.Clone(ticks), func(t plot.Tick) bool {
+// givenTicks returns the marks that lie on the axis, wrapped if they would collide.
+func (a *axis) givenTicks(lo, hi float64) []plot.Tick {
+	ticks := slices.DeleteFunc(slices.Clone(a.marks), func(t plot.Tick) bool {
 		at := a.Normalize(lo, hi, t.Value)
 		return !(at >= 0 && at <= 1)
 	})
-	if !a.vertical && !a.roomy(ticks, lo, hi) {
+	if a.slanted {
+		for i := range ticks {
+			ticks[i].Label += "  " // clear of the tick
+		}
+	} else if !a.vertical && !a.roomy(ticks, lo, hi) {
 		for i := range ticks {
 			ticks[i].Label = wrap(ticks[i].Label, smallSize, a.length/vg.Length(len(ticks))-5)
 		}
 	}
-	for stride := 1; ; stride++ {
-		var kept []plot.Tick
-		for i := 0; i < len(ticks); i += stride {
-			kept = append(kept, ticks[i])
-		}
-		if a.roomy(kept, lo, hi) {
-			return kept
-		}
+	return ticks
+}
+
+// slantNames turns the names on a horizontal axis if even wrapping leaves them no room.
+func (a *axis) slantNames(p *plot.Axis) {
+	if !a.named || a.roomy(a.givenTicks(p.Min, p.Max), p.Min, p.Max) {
+		return
+	}
+	a.slanted = true
+	style := &p.Tick.Label
+	style.XAlign, style.YAlign, style.Rotation = text.XRight, text.YCenter, math.Pi/4
+	if count := vg.Length(len(a.marks)); a.length/count < 16 || style.Width(a.marks[0].Label) > 45+a.length/count {
+		style.Rotation = math.Pi / 2 // a slant would overlap, or run off the page
 	}
 }
 
