@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -22,7 +23,7 @@ func main() {
 	context.AfterFunc(ctx, stop)
 
 	if err := newRootCommand().ExecuteContext(ctx); err != nil {
-		fmt.Fprintln(os.Stderr, "biasedsa:", err)
+		fmt.Fprintln(os.Stderr, "biasedsa:", strings.Replace(err.Error(), context.Canceled.Error(), "interrupted", 1))
 		if ctx.Err() != nil {
 			os.Exit(exitInterrupted)
 		}

@@ -3,7 +3,6 @@ package jupyter
 import (
 	"cmp"
 	"context"
-	_ "embed"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -15,9 +14,6 @@ import (
 	"strings"
 	"time"
 )
-
-//go:embed execute.py
-var executeScript string
 
 // A Job is a notebook to execute.
 type Job struct {
@@ -50,6 +46,10 @@ type CellTime struct {
 // Execute runs a notebook in a new kernel. A failed cell is no error: it shows
 // in the notebook's outputs.
 func (s *Session) Execute(ctx context.Context, job Job) (Execution, error) {
+	// Without -raw_error, the compiler's messages come as HTML.
+	if err := s.writeKernelSpec("-raw_error"); err != nil {
+		return Execution{}, err
+	}
 	dir, err := os.MkdirTemp(s.scratch, "execution")
 	if err != nil {
 		return Execution{}, err
@@ -57,7 +57,7 @@ func (s *Session) Execute(ctx context.Context, job Job) (Execution, error) {
 	defer os.RemoveAll(dir)
 
 	seconds := int(math.Ceil(job.Timeout.Seconds()))
-	cmd := s.pythonCommand(ctx, "-c", executeScript, job.Path, dir, strconv.Itoa(seconds))
+	cmd := s.pythonCommand(ctx, "execute.py", job.Path, dir, strconv.Itoa(seconds))
 	cmd.Env = append(cmd.Env, job.Env...)
 	var log strings.Builder
 	cmd.Stderr = &log

@@ -37,7 +37,7 @@ var labDefaults = map[string]any{
 // Serve runs JupyterLab in the workspace until ctx is done or the user shuts it
 // down, neither of which is an error.
 func (s *Session) Serve(ctx context.Context, lab Lab) error {
-	if err := s.writeLabDefaults(); err != nil {
+	if err := errors.Join(s.writeKernelSpec(), s.writeLabDefaults()); err != nil {
 		return err
 	}
 	// A file, unlike a flag, hides the token from the machine's other users.
@@ -52,7 +52,7 @@ func (s *Session) Serve(ctx context.Context, lab Lab) error {
 	}
 	defer log.Close()
 
-	cmd := s.pythonCommand(ctx, "-m", "jupyterlab", "--config", config, "--ip", lab.IP.String())
+	cmd := s.pythonCommand(ctx, "lab.py", "--config", config, "--ip", lab.IP.String())
 	cmd.Stdout, cmd.Stderr = log, log
 	if err := cmd.Start(); err != nil {
 		return err
@@ -88,6 +88,9 @@ func (s *Session) labConfig(lab Lab, token, page string) map[string]map[string]a
 		"IdentityProvider":   {"token": token},
 		"LabApp":             {"default_url": page, "open_browser": lab.Browser},
 		"MultiKernelManager": {"default_kernel_name": kernelName},
+		// By default the lab ignores the status that answers kernel_info_request,
+		// the only one that a new GoNB sends, and shows the kernel as "Unknown".
+		"MappingKernelManager": {"untracked_message_types": []string{"comm_info_request", "interrupt_request", "shutdown_request"}},
 	}
 }
 

@@ -20,6 +20,8 @@ for name, least in {"jupyterlab": (4, 0), "nbconvert": (7, 0), "nbclient": (0, 7
 `
 	// JupyterLab's requirements bring nbconvert and nbclient, by either route.
 	requirement = "jupyterlab>=4.2,<5"
+	// With it, which only conda offers, pages show formulas without a network.
+	mathjax = "mathjax=3"
 
 	advice = `Install one of these, then run this command again:
   - micromamba, mamba or conda;
@@ -38,7 +40,14 @@ func (in installer) python(ctx context.Context) (string, error) {
 	dir, err := in.once(ctx, "jupyter", requirement+" in "+in.home, func(dir string) error {
 		return in.installJupyter(ctx, dir)
 	})
-	return pythonIn(dir), err
+	if err != nil {
+		return "", err
+	}
+	// A venv breaks when the system's Python is upgraded under it.
+	if err := hasJupyter(ctx, pythonIn(dir)); err != nil {
+		return "", fmt.Errorf("the Jupyter in %s no longer works; delete that folder and run this command again: %w", dir, err)
+	}
+	return pythonIn(dir), nil
 }
 
 // pythonsOnPath returns the interpreters to which the jupyter on PATH may
@@ -71,7 +80,7 @@ func routes(dir string) []route {
 	var all []route
 	for _, conda := range []string{"micromamba", "mamba", "conda"} {
 		all = append(all, route{conda, [][]string{
-			{conda, "create", "--yes", "--quiet", "--prefix", dir, "--override-channels", "--channel", "conda-forge", requirement},
+			{conda, "create", "--yes", "--quiet", "--prefix", dir, "--override-channels", "--channel", "conda-forge", requirement, mathjax},
 		}})
 	}
 	return append(all, route{"python3", [][]string{

@@ -3,6 +3,7 @@ package jupyter
 import (
 	"cmp"
 	"context"
+	"embed"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -27,6 +28,11 @@ const HomeEnv = "BIASEDSA_HOME"
 
 const kernelName = "gonb"
 
+// scripts are copied to each session's scratch folder.
+//
+//go:embed scripts/go scripts/*.py scripts/*.j2
+var scripts embed.FS
+
 // Settings say what to set up.
 type Settings struct {
 	Workspace workspace.Workspace
@@ -44,6 +50,7 @@ type Session struct {
 	home      string
 	scratch   string // private to this session, so that several can run at once
 	python    string
+	gonb      string
 	env       []string
 }
 
@@ -72,15 +79,18 @@ func Start(ctx context.Context, set Settings) (*Session, error) {
 		path, err = in.goPrograms(ctx, goTools, set)
 		return err
 	})
-	if err := cmp.Or(group.Wait(), ctx.Err()); err != nil {
+	if err := group.Wait(); err != nil || ctx.Err() != nil {
 		return nil, cmp.Or(ctx.Err(), err)
 	}
 
 	if s.scratch, err = os.MkdirTemp("", "biasedsa"); err != nil {
 		return nil, err
 	}
+	s.gonb = filepath.Join(path[0], "gonb")
+	path = append(path, filepath.Dir(s.script("go")), os.Getenv("PATH"))
 	s.env = append(os.Environ(),
-		"PATH="+strings.Join(append(path, os.Getenv("PATH")), string(os.PathListSeparator)),
+		"PATH="+strings.Join(path, string(os.PathListSeparator)),
+		"BIASEDSA_GO="+filepath.Join(goTools.GOROOT, "bin", "go"),
 		"GOFLAGS=-ldflags=-s "+goTools.GOFLAGS, // cells link faster without symbols
 		"GOWORK=",                              // each kernel has a go.work of its own
 		"JUPYTER_PATH="+s.scratch,
@@ -91,11 +101,20 @@ func Start(ctx context.Context, set Settings) (*Session, error) {
 		"JUPYTERLAB_WORKSPACES_DIR="+filepath.Join(s.scratch, "layouts"),
 		"IPYTHONDIR="+filepath.Join(home, "ipython"),
 	)
-	if err := s.writeKernelSpec(filepath.Join(path[0], "gonb")); err != nil {
+	if err := s.copyScripts(); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
 }
+
+func (s *Session) copyScripts() error {
+	if err := os.CopyFS(s.scratch, scripts); err != nil {
+		return err
+	}
+	return os.Chmod(s.script("go"), 0o700)
+}
+
+func (s *Session) script(name string) string { return filepath.Join(s.scratch, "scripts", name) }
 
 // Close removes the session's temporary files.
 func (s *Session) Close() error { return os.RemoveAll(s.scratch) }
@@ -126,7 +145,7 @@ func (in installer) goPrograms(ctx context.Context, t toolchain, set Settings) (
 	if err != nil {
 		return nil, err
 	}
-	path := []string{kernel, t.bin()}
+	path := []string{kernel}
 
 	// Neither of the rest is a reason to keep users from their notebooks.
 	if err := in.compilePackages(ctx, set.Workspace); err != nil && ctx.Err() == nil {
@@ -152,21 +171,24 @@ func (in installer) compilePackages(ctx context.Context, w workspace.Workspace) 
 	return run(cmd)
 }
 
-func (s *Session) writeKernelSpec(gonb string) error {
+// writeKernelSpec tells Jupyter to start GoNB in the workspace with extra flags.
+func (s *Session) writeKernelSpec(flags ...string) error {
+	argv := []string{s.gonb, "-kernel", "{connection_file}", "-go_work=" + strings.Join(s.workspace.Modules, ",")}
 	return writeJSON(filepath.Join(s.scratch, "kernels", kernelName, "kernel.json"), map[string]any{
-		"argv":           []string{gonb, "-kernel", "{connection_file}", "-raw_error", "-go_work=" + strings.Join(s.workspace.Modules, ",")},
+		"argv":           append(argv, flags...),
 		"display_name":   "Go (gonb)",
 		"language":       "go",
 		"interrupt_mode": "message",
 	})
 }
 
-// pythonCommand returns a command that runs in the session's environment.
-func (s *Session) pythonCommand(ctx context.Context, args ...string) *exec.Cmd {
-	cmd := command(ctx, s.python, args...)
+// pythonCommand returns a command that runs a script in the session's
+// environment. Given as a file, a script does not import from the working
+// folder, where a user's json.py would break it.
+func (s *Session) pythonCommand(ctx context.Context, script string, args ...string) *exec.Cmd {
+	cmd := command(ctx, s.python, append([]string{s.script(script)}, args...)...)
 	cmd.Env = slices.Clone(s.env)
-	// Python imports from its working folder, where a user's json.py would win.
-	cmd.Dir = s.scratch
+	cmd.Dir = s.workspace.Root
 	return cmd
 }
 

@@ -45,8 +45,6 @@ func findToolchain(ctx context.Context, dir string) (toolchain, error) {
 	return t, json.Unmarshal(out, &t)
 }
 
-func (t toolchain) bin() string { return filepath.Join(t.GOROOT, "bin") }
-
 // kernel returns a folder with the gonb and goimports that source's go.mod pins.
 func (in installer) kernel(ctx context.Context, t toolchain, source fs.FS) (string, error) {
 	mod, errMod := fs.ReadFile(source, "go.mod")

@@ -14,7 +14,7 @@ import (
 // that it is waiting for the activity named by doing. The system releases the
 // lock of a process that dies, so none is ever stale.
 func Wait(ctx context.Context, path string, log io.Writer, doing string) (unlock func(), err error) {
-	l := flock.New(path)
+	l := flock.New(path, flock.SetPermissions(0o666))
 	free, err := l.TryLock()
 	if err == nil && !free {
 		fmt.Fprintf(log, "Waiting for another biasedsa to finish %s…\n", doing)

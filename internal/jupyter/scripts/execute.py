@@ -9,6 +9,7 @@ gave no answer.
 from __future__ import annotations
 
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -17,6 +18,9 @@ from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernelError
 from nbconvert import HTMLExporter
 from nbformat import NotebookNode
+
+# Where conda-forge's package puts it. Without it, pages load MathJax from the web.
+MATHJAX = Path(sys.prefix, "lib", "mathjax", "es5", "tex-svg-full.js")
 
 
 def emit(**event: object) -> None:
@@ -32,11 +36,9 @@ def execute(notebook: NotebookNode, folder: Path, timeout: int) -> None:
         cell.metadata.pop("execution", None)
 
     async def pin_modules(**_: object) -> None:
-        # Without "go get", cells see the versions in go.mod and need no network.
+        # Without "go get", every import has the version that go.mod pins.
         assert client.kc is not None
-        await client.async_wait_for_reply(
-            client.kc.execute("%noautoget", silent=True, store_history=False)
-        )
+        await client.async_wait_for_reply(client.kc.execute("%noautoget", silent=True, store_history=False))
 
     client = NotebookClient(
         notebook,
@@ -53,7 +55,7 @@ def execute(notebook: NotebookNode, folder: Path, timeout: int) -> None:
     except CellExecutionError:
         pass  # The cell's outputs hold the error.
     except CellTimeoutError:
-        emit(stopped=f"still running after {timeout} s; raise --timeout if it needs longer")
+        emit(stopped=f"still running after {timeout} s; --timeout allows more")
     except DeadKernelError:
         emit(stopped="the kernel died")
     emit(cell=0)
@@ -78,8 +80,14 @@ def in_fixed_order(outputs: list[NotebookNode]) -> list[NotebookNode]:
 
 
 def to_html(notebook: NotebookNode, title: str) -> str:
-    page, _ = HTMLExporter().from_notebook_node(notebook, {"metadata": {"name": title}})
-    return page
+    resources = {
+        "metadata": {"name": title},
+        "mathjax": MATHJAX.read_text(encoding="utf-8") if MATHJAX.exists() else "",
+    }
+    exporter = HTMLExporter(template_file=str(Path(__file__).with_name("page.html.j2")))
+    page, _ = exporter.from_notebook_node(notebook, resources)
+    # A link to a notebook in the same folder leads to that notebook's page.
+    return re.sub(r'(<a href="[^"/:]+)\.ipynb(?=["#])', r"\1.html", page)
 
 
 def main() -> None:
