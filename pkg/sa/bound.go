@@ -118,7 +118,7 @@ func (b Bound) StepsFor(accuracy float64) (n int, err error) {
 		return 0, fmt.Errorf("sa: accuracy = %v: it must be positive", accuracy)
 	}
 	if floor := 2 * b.constants.C0; accuracy <= floor {
-		return 0, fmt.Errorf("%w: %v is not above the bias floor 2·c0 = %v%s", ErrUnreachable, accuracy, floor, estimatedLabel(b.Estimated()))
+		return 0, fmt.Errorf("%w: %v is not above the bias floor 2·c0 = %.6g%s", ErrUnreachable, accuracy, floor, estimatedLabel(b.Estimated()))
 	}
 	least := math.Inf(1)
 	for sums := (stepSums{}); sums.count+sums.stride() <= maxHorizon; {
