@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import json
 import re
+import signal
 import sys
 from pathlib import Path
 
@@ -99,4 +100,6 @@ def main() -> None:
 
 
 if __name__ == "__main__":
+    # When the terminal closes, wait for biasedsa's SIGTERM, which ends kernels too.
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
     main()
