@@ -52,6 +52,8 @@ const checks = {
     const cell = await run(example.trim());
     await finished(cell);
     assert.equal(await cell.locator(".jp-RenderedImage img").count(), 1, await cell.innerText());
+    // GoNB compiles only the imports that a cell uses.
+    await printed(await run('%%\nfmt.Printf("%T %T", emgmm.ROEM{}, pg.MDP{})'), "pg.MDP");
   },
 
   async "a typo is named"() {

@@ -31,6 +31,7 @@ type Lab struct {
 var labDefaults = map[string]any{
 	// The start page and the manual are for reading.
 	"docmanager-extension/plugin":     map[string]any{"defaultViewers": map[string]string{"markdown": "Markdown Preview"}},
+	"notebook-extension/tracker":      map[string]any{"codeCellConfig": map[string]any{"lineWrap": true, "lineNumbers": true, "indentUnit": "Tab"}},
 	"apputils-extension/notification": map[string]any{"fetchNews": "false", "checkForUpdates": false},
 }
 

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -21,6 +22,16 @@ const gitignore = `/.biasedsa/
 /out/
 .ipynb_checkpoints/
 `
+
+const importsFile = `// Package thirdparty keeps biasedsa in go.mod: "go mod tidy" does not see the
+// imports of notebooks. Add here any other module that only notebooks use.
+package thirdparty
+
+import (
+%s)
+`
+
+var mainPackage = regexp.MustCompile(`(?m)^package main$`)
 
 // Init makes dir a workspace from source, which is laid out as the repository
 // is. It only adds what is missing, so it also completes an interrupted Init,
@@ -40,8 +51,12 @@ func Init(dir string, source fs.FS) (kept []string, err error) {
 	if err != nil {
 		return nil, err
 	}
+	imports, err := importAll(source)
+	if err != nil {
+		return nil, err
+	}
 	// go.mod comes last: it is what makes the folder a workspace.
-	files = append(files, file{".gitignore", []byte(gitignore)}, file{"go.mod", mod})
+	files = append(files, file{"third_party/imports.go", imports}, file{".gitignore", []byte(gitignore)}, file{"go.mod", mod})
 
 	if exists(filepath.Join(dir, Library)) {
 		kept = append(kept, Library)
@@ -99,6 +114,19 @@ func goMod(source fs.FS) ([]byte, error) {
 	return mod.Format()
 }
 
+// importAll returns a Go file that imports each of the public packages.
+func importAll(source fs.FS) ([]byte, error) {
+	files, err := read(source, "pkg")
+	var imports []string
+	for _, f := range files {
+		if f.compiled() && path.Ext(f.name) == ".go" && !strings.Contains(f.name, "/internal/") && !mainPackage.Match(f.data) {
+			imports = append(imports, fmt.Sprintf("\t_ %q\n", path.Join(Module, path.Dir(f.name))))
+		}
+	}
+	slices.Sort(imports)
+	return fmt.Appendf(nil, importsFile, strings.Join(slices.Compact(imports), "")), err
+}
+
 // copyLibrary writes the packages to dst, all or nothing: files of two releases
 // would not build together.
 func copyLibrary(dst string, source fs.FS) error {
@@ -116,7 +144,7 @@ func copyLibrary(dst string, source fs.FS) error {
 	defer os.RemoveAll(scratch)
 	staged := filepath.Join(scratch, "library")
 	for _, f := range files {
-		if strings.HasSuffix(f.name, "_test.go") || strings.Contains(f.name, "/testdata/") {
+		if !f.compiled() {
 			continue
 		}
 		if err := f.write(staged); err != nil {
@@ -133,6 +161,11 @@ func copyLibrary(dst string, source fs.FS) error {
 type file struct {
 	name string
 	data []byte
+}
+
+// compiled reports whether a build may need the file, rather than only a test.
+func (f file) compiled() bool {
+	return !strings.HasSuffix(f.name, "_test.go") && !strings.Contains(f.name, "/testdata/")
 }
 
 func (f file) write(root string) error {

@@ -57,6 +57,18 @@ func TestWorkspaceBuildsOfflineAfterAMove(t *testing.T) {
 	}
 }
 
+func TestTidyLeavesAWorkspace(t *testing.T) {
+	dir := initialized(t)
+	cmd := exec.Command("go", "mod", "tidy")
+	cmd.Dir, cmd.Env = dir, append(os.Environ(), "GOPROXY=off", "GOWORK=off")
+	if out, err := cmd.CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
+	if _, err := Find(dir); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestInitKeepsEditsAndRestoresWhatIsMissing(t *testing.T) {
 	dir := initialized(t)
 	edited := []string{"notebooks/01_a.ipynb", Library + "/pkg/sa/sa.go", ".gitignore"}
@@ -89,7 +101,7 @@ func TestInitsAtOnce(t *testing.T) {
 		})
 	}
 	wg.Wait()
-	if left, _ := os.ReadDir(filepath.Dir(filepath.Join(dir, Library))); len(left) != 1 {
+	if left, _ := os.ReadDir(filepath.Dir(filepath.Join(dir, Library))); len(left) != 2 { // the library and imports.go
 		t.Errorf("beside the library: %v", left)
 	}
 }
