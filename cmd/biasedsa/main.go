@@ -51,6 +51,7 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(newReproduceCommand())
 	root.AddCommand(newLabCommand())
 	root.AddCommand(newInitCommand())
+	root.AddCommand(newTrainCommand())
 
 	return root
 }

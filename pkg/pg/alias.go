@@ -50,11 +50,7 @@ func (m *MDP) slot(pair int, u float64) (slot *aliasSlot, fraction float64) {
 
 // pick returns the node at a fraction of the slot.
 func (s *aliasSlot) pick(fraction float64) int {
-	side := 0
-	if fraction >= s.threshold {
-		side = 1
-	}
-	return int(s.next[side])
+	return int(s.next[indicator(fraction >= s.threshold)])
 }
 
 // successor turns one uniform number into the state that follows a pair.

@@ -44,23 +44,6 @@ func newChain(ctx context.Context, m *MDP, prob []float64) *chain {
 	return c
 }
 
-// closedClasses returns the sets of states that no policy leaves.
-func (m *MDP) closedClasses() [][]int {
-	classes := newChain(context.Background(), m, slices.Concat(m.Uniform()...)).p.closedClasses()
-	for i, class := range classes {
-		classes[i] = m.withoutRestart(class)
-	}
-	return classes
-}
-
-// withoutRestart drops the restart node from a sorted class.
-func (m *MDP) withoutRestart(class []int) []int {
-	if class[len(class)-1] == m.states {
-		return class[:len(class)-1]
-	}
-	return class
-}
-
 // system returns the chain that survives each step with probability lambda and
 // stops at the given nodes.
 func (c *chain) system(lambda float64, stops []int) *system {

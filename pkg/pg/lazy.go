@@ -3,7 +3,8 @@ package pg
 import (
 	"math"
 
-	"github.com/biasedsa/biasedsa/internal/vec"
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/biasedsa/biasedsa/pkg/sa"
 )
 
@@ -36,10 +37,7 @@ type lazyTrace struct {
 // each state, that costs O(actions) a step even if every step is an epoch.
 func lazyEpochs(states int) int { return max(states, 256) }
 
-// vectorRow rounds a row up to whole vector registers.
-func vectorRow(actions int) int { return (actions + 7) &^ 7 }
-
-func lazyWork(states, actions int) int { return vectorRow(actions) + states + 2*lazyEpochs(states) }
+func lazyWork(states, actions int) int { return actions + states + 2*lazyEpochs(states) }
 
 // rowGain is the gain of a state's coordinates, which Train keeps equal.
 func (t *lazyTrace) rowGain(state int) float64 {
@@ -49,16 +47,17 @@ func (t *lazyTrace) rowGain(state int) float64 {
 	return t.gain[state*t.actions]
 }
 
-// row returns W and Z of a state, in the terms of the present epoch.
-func (t *lazyTrace) row(state int) (w, z []float64) {
-	w, z = t.w[state*t.actions:][:t.actions], t.z[state*t.actions:][:t.actions]
-	epoch := int(t.epochOf[state])
-	push, decay := t.pushes[epoch]*t.rowGain(state), t.decays[epoch]
-	for a := range w {
-		w[a] += push * z[a]
-		z[a] *= decay
-	}
+// visit brings a state's row into the present epoch, writes its η to logits,
+// and returns its W and Z.
+func (t *lazyTrace) visit(logits []float64, state int) (w, z []float64) {
+	w, z = t.w[state*t.actions:][:len(logits)], t.z[state*t.actions:][:len(logits)]
+	epoch, gain := int(t.epochOf[state]), t.rowGain(state)
 	t.epochOf[state] = float64(t.epoch)
+	missed, decay, push := gain*t.pushes[epoch], t.decays[epoch], gain*t.push
+	for a := range logits {
+		wa, za := w[a]+missed*z[a], decay*z[a]
+		w[a], z[a], logits[a] = wa, za, wa+push*za
+	}
 	return w, z
 }
 
@@ -80,8 +79,15 @@ func (t *lazyTrace) open(epoch int) {
 
 // settle catches up every row at the start of an epoch, so that W is η and Z is G.
 func (t *lazyTrace) settle() {
-	for state := range t.epochOf {
-		t.row(state)
+	for from, to := 0, 0; from < len(t.epochOf); from = to {
+		// Most rows of a large table rest, so take them in runs.
+		epoch, gain := t.epochOf[from], t.rowGain(from)
+		for to < len(t.epochOf) && t.epochOf[to] == epoch && t.rowGain(to) == gain {
+			to++
+		}
+		w, z := t.w[from*t.actions:to*t.actions], t.z[from*t.actions:to*t.actions]
+		floats.AddScaled(w, gain*t.pushes[int(epoch)], z)
+		floats.Scale(t.decays[int(epoch)], z)
 	}
 	clear(t.epochOf)
 	t.open(0)
@@ -89,8 +95,7 @@ func (t *lazyTrace) settle() {
 
 // advance does what drift and the update do for each step in gamma, with tabular features.
 func (l *learner) advance(s sa.State, gamma []float64) {
-	padded, work := s.Work[:vectorRow(l.actions)], s.Work[vectorRow(l.actions):]
-	weights, epochs := padded[:l.actions], lazyEpochs(l.states)
+	weights, work, epochs := s.Work[:l.actions], s.Work[l.actions:], lazyEpochs(l.states)
 	t := lazyTrace{w: s.Eta, z: s.X[traceAt:], gain: l.gain, actions: l.actions,
 		epochOf: work[:l.states], decays: work[l.states:][:epochs], pushes: work[l.states+epochs:][:epochs]}
 	clear(t.epochOf)
@@ -103,19 +108,13 @@ func (l *learner) advance(s sa.State, gamma []float64) {
 			}
 		}
 		state := l.arrive(s.X, s.Rand)
-		w, z := t.row(state)
-		gain := t.rowGain(state)
-		push := t.push * gain
-
-		for a := range weights {
-			weights[a] = w[a] + push*z[a]
-		}
+		w, z := t.visit(weights, state)
 		for a := 0; partial && a < len(weights); a++ {
 			if !l.mdp.offers(state*l.actions + a) {
 				weights[a] = math.Inf(-1)
 			}
 		}
-		total := exponentiate(padded, l.actions)
+		total := exponentiate(weights)
 		action := choose(weights, total*s.Rand.Float64())
 		reward := l.act(s.X, state, action, s.Rand)
 		if l.Baseline {
@@ -124,11 +123,12 @@ func (l *learner) advance(s sa.State, gamma []float64) {
 		}
 
 		// Z takes the score, and W gives back what push would make of it.
-		grow := 1 / t.decay
-		shrink := grow / total
+		gain, grow := t.rowGain(state), 1/t.decay
+		push, shrink := t.push*gain, grow/total
+		w, z = w[:len(weights)], z[:len(weights)]
 		for a, weight := range weights {
 			z[a] -= shrink * weight
-			w[a] += push * shrink * weight
+			w[a] += push * (shrink * weight)
 		}
 		z[action] += grow
 		w[action] -= push * grow
@@ -142,22 +142,4 @@ func (l *learner) advance(s sa.State, gamma []float64) {
 	}
 	t.endEpoch()
 	t.settle()
-}
-
-// exponentiate turns the first n numbers of padded, which are logits, into
-// weights in proportion to their softmax, and returns the total.
-func exponentiate(padded []float64, n int) (total float64) {
-	logits, top := padded[:n], padded[0]
-	for _, logit := range logits {
-		top = max(top, logit)
-	}
-	for a := range logits {
-		logits[a] -= top
-	}
-	clear(padded[n:])
-	vec.Exp(padded, padded)
-	for _, weight := range logits {
-		total += weight
-	}
-	return total
 }

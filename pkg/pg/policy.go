@@ -33,6 +33,17 @@ func (m *MDP) Uniform() Policy {
 	return newPolicy(prob, m.actions)
 }
 
+// greedy returns the policy that always takes the likeliest action of p.
+func (p Policy) greedy() Policy {
+	greedy := newPolicy(make([]float64, len(p)*len(p[0])), len(p[0]))
+	for s, row := range p {
+		if best := floats.MaxIdx(row); row[best] > 0 {
+			greedy[s][best] = 1
+		}
+	}
+	return greedy
+}
+
 // check tests the policy on its own, without an MDP.
 func (p Policy) check() error {
 	if len(p) == 0 || len(p[0]) == 0 {

@@ -126,17 +126,6 @@ func (l *learner) drift(dst []float64, s sa.State) {
 	}
 }
 
-// choose returns the action on whose weight, laid end to end, the point falls.
-func choose(weights []float64, point float64) (action int) {
-	edge := 0.0
-	for _, w := range weights[:len(weights)-1] {
-		if edge += w; edge <= point {
-			action++
-		}
-	}
-	return action
-}
-
 // arrive draws the state that follows x.
 func (l *learner) arrive(x []float64, rnd *rand.Rand) int {
 	state := int(x[stateAt])

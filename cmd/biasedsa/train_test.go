@@ -1,0 +1,110 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"math"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/biasedsa/biasedsa/pkg/pg"
+)
+
+const forestTable = "../../notebooks/data/forest.json"
+
+func runTrain(ctx context.Context, args ...string) (string, error) {
+	var out strings.Builder
+	root := newRootCommand()
+	root.SetOut(&out)
+	root.SetErr(&out)
+	root.SetArgs(append([]string{"train"}, args...))
+	err := root.ExecuteContext(ctx)
+	return out.String(), err
+}
+
+type trainFields struct {
+	States, Reachable int
+	Lambda, Reward    float64
+	Optimal           float64 `json:"optimal_reward"`
+	Initial           float64 `json:"initial_reward"`
+	Limit             float64 `json:"limit_reward"`
+	Policy            [][]float64
+	Warnings          []string
+}
+
+func trainJSON(t *testing.T, args ...string) (fields trainFields) {
+	t.Helper()
+	out, err := runTrain(t.Context(), append(args, "--json")...)
+	if err := errors.Join(err, json.Unmarshal([]byte(out), &fields)); err != nil {
+		t.Fatalf("%v in %q", err, out)
+	}
+	return fields
+}
+
+func TestTrainOnlyEvaluates(t *testing.T) {
+	got := trainJSON(t, "../../notebooks/data/frozenlake4x4.json", "--steps", "0")
+	if got.States != 16 || got.Reachable != 11 || len(got.Policy) != 16 || len(got.Warnings) != 1 || got.Reward != got.Initial ||
+		math.Abs(got.Optimal-0.0179738562) > 1e-9 || math.Abs(got.Initial-0.0018168277) > 1e-9 {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestTrainSavesWhatItReports(t *testing.T) {
+	policy, plot := filepath.Join(t.TempDir(), "my policy.json"), filepath.Join(t.TempDir(), "curve.svg")
+	learned := trainJSON(t, forestTable, "--steps", "1e5", "--save", policy, "--plot", plot)
+	if learned.Reward < 3.2 || learned.Warnings == nil {
+		t.Errorf("got %+v", learned)
+	}
+	if again := trainJSON(t, forestTable, "--steps", "0", "--policy", policy); again.Reward != learned.Reward {
+		t.Errorf("the saved policy earns %v, not %v", again.Reward, learned.Reward)
+	}
+	if picture, err := os.ReadFile(plot); err != nil || !strings.Contains(string(picture), "<svg") {
+		t.Errorf("no picture: %v", err)
+	}
+}
+
+func TestTrainTakesLambdaZeroAtItsWord(t *testing.T) {
+	out, err := runTrain(t.Context(), "../../notebooks/data/frozenlake4x4.json", "--steps", "1e4", "--lambda", "0")
+	if err != nil || !strings.Contains(out, "limit of λ = 0 ") || !strings.Contains(out, "warning: λ = 0 is too short-sighted") {
+		t.Errorf("got %v and %q", err, out)
+	}
+}
+
+func TestTrainKeepsAnInterruptedPolicy(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	policy := filepath.Join(t.TempDir(), "policy.json")
+	if _, err := runTrain(ctx, forestTable, "--save", policy); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
+	if _, err := pg.LoadPolicy(policy); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestTrainRefuses(t *testing.T) {
+	dir := t.TempDir()
+	broken := filepath.Join(dir, "broken.json")
+	if err := os.WriteFile(broken, []byte(`{"P": [`), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for part, args := range map[string][]string{
+		"--steps -1":          {forestTable, "--steps", "-1"},
+		"--steps 1.5":         {forestTable, "--steps", "1.5"},
+		"--lambda 1":          {forestTable, "--lambda", "1"},
+		"needs --steps 0":     {forestTable, "--policy", "p.json"},
+		"must end in .png":    {forestTable, "--plot", "curve.gif"},
+		"there is no folder":  {forestTable, "--save", filepath.Join(dir, "missing", "p.json")},
+		"that is a folder":    {forestTable, "--save", dir},
+		"overwrite the input": {broken, "--save", broken},
+		"line 1, column 7":    {broken},
+		"not a saved policy":  {forestTable, "--steps", "0", "--policy", forestTable},
+	} {
+		if _, err := runTrain(t.Context(), args...); err == nil || !strings.Contains(err.Error(), part) {
+			t.Errorf("%q: got %v, want %q", args, err, part)
+		}
+	}
+}

@@ -1,0 +1,134 @@
+package pg_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+
+	"golang.org/x/text/encoding/unicode"
+	"pgregory.net/rapid"
+
+	"github.com/biasedsa/biasedsa/pkg/pg"
+)
+
+const smallTable = `{"P": {"0": {"0": [[1.0, 1, 2, false]], "2": [[0.5, 0, 0, true], [0.5, 1, 4, false]]},
+ "1": {"1": [[1.0, 0, -1, false]]}}, "initial": [1.0, 0.0]}`
+
+func contents(m *pg.MDP) (table [][]pg.Outcome) {
+	for pair := range m.States() * m.Actions() {
+		table = append(table, m.Outcomes(pair/m.Actions(), pair%m.Actions()))
+	}
+	return table
+}
+
+func TestSpellingsOfOneTable(t *testing.T) {
+	const lists = `[[[[1,1,2]], [], [[0.5,0,0,1], [0.5,1.0,4,0]]], [null, [[1,0,-1]]]]`
+	want := parse(smallTable)
+	for name, text := range map[string]string{
+		"lists":       `{"P": ` + lists + `, "initial": [1, 0]}`,
+		"bare list":   lists,
+		"bare object": `{"1": {"1": [[1,0,-1,false]]}, "0": {"2": [[0.5,1,4,false], [0.5,9,0,true]], "0": [[1,1,2,false]]}}`,
+		"other keys":  `{"name": {"P": 1}, "Initial": {"0": 1}, "p": ` + lists + `}`,
+		"null start":  `{"initial": null, "P": ` + lists + `}`,
+		"Windows":     "\ufeff" + strings.ReplaceAll(smallTable, "\n", "\r\n") + "\r\n",
+		"UTF-16":      must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(smallTable)),
+	} {
+		if got := parse(text); !reflect.DeepEqual(contents(got), contents(want)) || !reflect.DeepEqual(got.Initial(), want.Initial()) {
+			t.Errorf("%s: got %v from %v", name, contents(got), got.Initial())
+		}
+	}
+	wantWarning(t, parse(lists).Warnings(), "starts in state 0")
+	wantWarning(t, parse(`{"intial": [0, 1], "P": `+lists+`}`).Warnings(), `"intial" is ignored`)
+	if warnings := want.Warnings(); len(warnings) > 0 {
+		t.Errorf("a clean table has warnings %q", warnings)
+	}
+}
+
+func TestEveryTruncationHasAPlace(t *testing.T) {
+	for n := range len(smallTable) {
+		wantError(t, errorOf(pg.ReadMDP(strings.NewReader(smallTable[:n]))), "column")
+	}
+}
+
+func TestMalformedTables(t *testing.T) {
+	for text, part := range map[string]string{
+		"[[[[1,0,0,false]]],\n [[[1,0,NaN,false]]]]":  "line 2, column 9: not valid JSON",
+		`[[[[1,0,0,False]]]]`:                         "line 1, column 11: not valid JSON",
+		`[[[[1,0,0,false]]]] x`:                       "column 21",
+		`[[[[1,0.5,0,false]]]]`:                       "column 4: state 0, action 0: expected",
+		`[[[[1,0,null,false]]]]`:                      "found the item [1,0,null,false]",
+		`[[[[1,0,1e999,false]]]]`:                     "state 0, action 0",
+		`[[[[1,0,0,"no"]]]]`:                          "state 0, action 0",
+		`[[[1,0,0,false]]]`:                           "found the item 1",
+		`[[5]]`:                                       "list of outcomes, found 5",
+		`"P"`:                                         "list of states",
+		`{"P": {"0": {"left": []}}}`:                  `column 14: action "left"`,
+		`{"0": {}, "0": {}}`:                          "state 0 appears twice",
+		`{"99999999999": {}}`:                         "not a whole number from 0 to",
+		`{"70000": {"70000": []}}`:                    "over the limit",
+		`{"transitions": []}`:                         "found no table",
+		`{"P": [[[[1,0,0]]]], "initial": ["1"]}`:      "state 0 is not a number",
+		`{"P": [[[[1,0,0]]]], "initial": []}`:         "0 probabilities for 1 states",
+		`{"P": [[[[1,0,0]]]], "initial": 0}`:          "list of initial states",
+		`{"1": {"0": [[1,1,0,false]]}}`:               "numbered from 0",
+		`[[[[0.5,0,0,false],[0.4,0,0,false]]]]`:       "state 0, action 0: probabilities sum to 0.9",
+		strings.Repeat("[", 100_000) + "]]]]]]]]]]]]": "max depth",
+	} {
+		wantError(t, errorOf(pg.ReadMDP(strings.NewReader(text))), part)
+	}
+}
+
+func FuzzReadMDP(f *testing.F) {
+	f.Add(smallTable)
+	f.Add(`[[[[1,1,0]],[[1,2,0]]],[[[1,1,1]]],[[[1,2,3]]]]`)
+	f.Fuzz(func(t *testing.T, text string) {
+		m, err := pg.ReadMDP(strings.NewReader(text))
+		if err != nil || m.States()*m.Actions() > 1000 {
+			return
+		}
+		if report, err := m.Assess(t.Context(), m.Uniform(), 0.9); err == nil {
+			must(json.Marshal(report)) // which refuses NaN
+		}
+	})
+}
+
+func TestPolicyGoldenFile(t *testing.T) {
+	golden, path := filepath.Join("testdata", "policy_v1.json"), filepath.Join(t.TempDir(), "policy.json")
+	want := pg.Policy{{0.25, 0.75}, {1.0 / 3, 2.0 / 3}, {1, 1e-300}, {0, 0}}
+	if got := must(pg.LoadPolicy(golden)); !reflect.DeepEqual(got, want) {
+		t.Errorf("loaded %v", got)
+	}
+	if err := want.Save(path); err != nil || !bytes.Equal(must(os.ReadFile(path)), must(os.ReadFile(golden))) {
+		t.Errorf("saved another file: %v", err)
+	}
+}
+
+func TestPolicyRoundTrip(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "policy.json")
+	rapid.Check(t, func(t *rapid.T) {
+		model, rnd := awkwardModel(t)
+		want := must(model.Policy(normals(model.Dim(), rnd)))
+		if got := must(path, want.Save(path)); !reflect.DeepEqual(must(pg.LoadPolicy(got)), want) {
+			t.Errorf("%v changed", want)
+		}
+	})
+}
+
+func TestBadPolicyFiles(t *testing.T) {
+	const header = `{"format": "biasedsa-policy", "version": `
+	path := filepath.Join(t.TempDir(), "policy.json")
+	for text, part := range map[string]string{
+		header + `2, "policy": {}}`:            "version 2",
+		header + `1, "policy": [[0.5, 0.4]]}`:  "sum to 0.9",
+		header + `1, "policy": [[1], [1, 0]]}`: "state 1 has 2 actions",
+		header + `1, "policy": [1]}`:           "list of lists",
+		header + `1}`:                          "empty",
+		header + `1, "pol`:                     "column",
+	} {
+		wantError(t, errorOf(pg.LoadPolicy(must(path, os.WriteFile(path, []byte(text), 0o600)))), part)
+	}
+}
