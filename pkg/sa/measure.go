@@ -25,6 +25,9 @@ func (r *Result) Stopped(ctx context.Context, f func(eta []float64) float64, law
 	if s.LastOnly {
 		return Curve{}, errors.New("sa: the run was made with Settings.LastOnly, so it has no iterates to stop at")
 	}
+	if s.Gamma == nil && law.Gamma == nil {
+		return Curve{}, errors.New("sa: a loaded result has no schedule: set Stopping.Gamma, or call Attach")
+	}
 	law, err := law.resolve(s.Gamma)
 	if err != nil {
 		return Curve{}, err

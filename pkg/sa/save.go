@@ -1,0 +1,225 @@
+package sa
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"math"
+	"os"
+
+	"github.com/google/renameio/v2/maybe"
+)
+
+// A result file is the magic, a header, the replicates and a CRC-32 of all
+// that. Every version keeps the magic, the version's place and the checksum,
+// so that a damaged file is never taken for a newer one.
+const (
+	resultMagic   = "biasedsa result\n"
+	resultVersion = 1
+	maxResultFile = 16 << 30 // above maxStored numbers and maxReplicates streams
+)
+
+// ErrDamaged is the cause of an error from [LoadResult] if the file is
+// truncated, altered, or not a result at all.
+var ErrDamaged = errors.New("the file is damaged or is not a result")
+
+// resultHeader is stored as it stands, little-endian.
+type resultHeader struct {
+	Version, Seed, First, Replicates, Steps uint64
+	Average, LastOnly                       uint64 // 0 or 1
+	Dim, XDim, ProblemHash, GammaHash       uint64
+}
+
+// Save writes the result to a file, which it replaces atomically. Equal
+// results give equal files. docs/sweeps.md describes the format.
+func (r *Result) Save(path string) error {
+	if r == nil || len(r.replicates) == 0 {
+		return errors.New("sa: the result is empty: make one with Run")
+	}
+	if err := maybe.WriteFile(path, r.encode(), 0o666); err != nil {
+		return fmt.Errorf("sa: saving %s: %w", path, err)
+	}
+	return nil
+}
+
+// LoadResult reads a file that [Result.Save] wrote. A file holds no functions,
+// so before [Result.Stopped] either call [Result.Attach] or set Stopping.Gamma.
+func LoadResult(path string) (*Result, error) {
+	data, err := readResultFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("sa: loading %s: %w", path, err)
+	}
+	r, err := decodeResult(data)
+	if err != nil {
+		return nil, fmt.Errorf("sa: loading %s: %w", path, err)
+	}
+	return r, nil
+}
+
+// Attach returns a loaded result joined to its schedule again, having checked
+// that p and s made it. The check compares the settings, every step size, and
+// the problem's first few dozen steps; it cannot see a change that acts later.
+func (r *Result) Attach(p Problem, s Settings) (*Result, error) {
+	s, err := prepare(p, s)
+	if err != nil {
+		return nil, err
+	}
+	if s.Steps != r.Steps() {
+		return nil, fmt.Errorf("sa: the result was made with Steps = %d, not %d", r.Steps(), s.Steps)
+	}
+	if err := r.madeBy(p, s); err != nil {
+		return nil, err
+	}
+	attached := *r
+	attached.settings = s
+	return &attached, nil
+}
+
+// readResultFile reads no further than the magic of a file of another kind.
+func readResultFile(path string) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil {
+		return nil, err
+	}
+	start, err := io.ReadAll(io.LimitReader(f, int64(len(resultMagic))))
+	if err != nil || string(start) != resultMagic {
+		return start, err
+	}
+	if info.Size() > maxResultFile {
+		return nil, fmt.Errorf("%w: it has %d bytes, over the limit of 16 GiB", ErrDamaged, info.Size())
+	}
+	data := bytes.NewBuffer(append(make([]byte, 0, info.Size()+bytes.MinRead), start...))
+	_, err = data.ReadFrom(f)
+	return data.Bytes(), err
+}
+
+// lengths returns how many numbers a replicate has in starts and in samples,
+// in sums, and in a position's sum.
+func (r *Result) lengths() (history, sums, sum int) {
+	if !r.settings.LastOnly {
+		history = len(blocksOf(r.settings.Steps)) * r.dim
+	}
+	if r.settings.Average {
+		return history, history, r.dim
+	}
+	return history, 0, 0
+}
+
+// replicateWords returns the length of a stored replicate, in words of 8 bytes.
+func (r *Result) replicateWords() int {
+	history, sums, sum := r.lengths()
+	return 2*history + sums + 2*(r.dim+r.xDim+sum+len(position{}.source)+1)
+}
+
+func (r *Result) encode() []byte {
+	s, order := r.settings, binary.LittleEndian
+	bit := map[bool]uint64{true: 1}
+	header := resultHeader{resultVersion, s.Seed, uint64(s.First), uint64(len(r.replicates)), uint64(s.Steps),
+		bit[s.Average], bit[s.LastOnly], uint64(r.dim), uint64(r.xDim), r.problemHash, r.gammaHash}
+	data := make([]byte, 0, len(resultMagic)+binary.Size(header)+8*len(r.replicates)*r.replicateWords()+crc32.Size)
+	data, _ = binary.Append(append(data, resultMagic...), order, header) // fails only for types of no fixed size
+	floats := func(lists ...[]float64) {
+		for _, list := range lists {
+			for _, v := range list {
+				data = order.AppendUint64(data, math.Float64bits(v))
+			}
+		}
+	}
+	for i := range r.replicates {
+		rep := &r.replicates[i]
+		floats(rep.starts, rep.samples, rep.sums)
+		for _, p := range []*position{&rep.resume, &rep.now} {
+			floats(p.eta, p.x, p.sum)
+			for _, word := range p.source {
+				data = order.AppendUint64(data, word)
+			}
+			data = order.AppendUint64(data, uint64(p.diverged))
+		}
+	}
+	return order.AppendUint32(data, crc32.ChecksumIEEE(data))
+}
+
+func decodeResult(data []byte) (*Result, error) {
+	h, body, err := openEnvelope(data)
+	if err != nil {
+		return nil, err
+	}
+	words := uint64(len(body) / 8)
+	if h.First > maxSteps || h.Steps > maxSteps || h.Replicates < 1 || h.Replicates > maxReplicates ||
+		h.Average > 1 || h.LastOnly > 1 || h.Dim < 1 || h.Dim > words || h.XDim > words {
+		return nil, fmt.Errorf("%w: its header is out of range", ErrDamaged)
+	}
+	r := &Result{
+		settings: Settings{Seed: h.Seed, First: int(h.First), Replicates: int(h.Replicates), Steps: int(h.Steps),
+			Average: h.Average == 1, LastOnly: h.LastOnly == 1},
+		dim: int(h.Dim), xDim: int(h.XDim), problemHash: h.ProblemHash, gammaHash: h.GammaHash,
+	}
+	// Nothing is allocated until the header is known to describe these very bytes.
+	if each := 8 * r.replicateWords(); len(body)%each != 0 || len(body)/each != r.settings.Replicates {
+		return nil, fmt.Errorf("%w: %d bytes are not %d replicates of %d each", ErrDamaged, len(body), h.Replicates, each)
+	}
+	r.replicates = make([]replicate, h.Replicates)
+	if err := r.decodeReplicates(body); err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+// openEnvelope checks the magic, the checksum and the version.
+func openEnvelope(data []byte) (h resultHeader, body []byte, err error) {
+	if !bytes.HasPrefix(data, []byte(resultMagic)) {
+		return h, nil, fmt.Errorf("%w: it does not begin with %q", ErrDamaged, resultMagic)
+	}
+	end := len(data) - crc32.Size
+	if end < len(resultMagic)+8 || crc32.ChecksumIEEE(data[:end]) != binary.LittleEndian.Uint32(data[end:]) {
+		return h, nil, fmt.Errorf("%w: its checksum is wrong, so it was cut short or altered", ErrDamaged)
+	}
+	body = data[len(resultMagic):end]
+	if version := binary.LittleEndian.Uint64(body); version != resultVersion {
+		return h, nil, fmt.Errorf("the file has format version %d, and this release reads version %d: use a newer biasedsa", version, resultVersion)
+	}
+	n, err := binary.Decode(body, binary.LittleEndian, &h)
+	if err != nil {
+		return h, nil, fmt.Errorf("%w: its header is cut short", ErrDamaged)
+	}
+	return h, body[n:], nil
+}
+
+// decodeReplicates fills r.replicates from a body of the right length.
+func (r *Result) decodeReplicates(body []byte) error {
+	word := func() uint64 {
+		w := binary.LittleEndian.Uint64(body)
+		body = body[8:]
+		return w
+	}
+	floats := func(n int) []float64 {
+		values := make([]float64, n)
+		for i := range values {
+			values[i] = math.Float64frombits(word())
+		}
+		return values
+	}
+	history, sums, sum := r.lengths()
+	for i := range r.replicates {
+		rep := &r.replicates[i]
+		rep.starts, rep.samples, rep.sums = floats(history), floats(history), floats(sums)
+		for _, p := range []*position{&rep.resume, &rep.now} {
+			p.eta, p.x, p.sum = floats(r.dim), floats(r.xDim), floats(sum)
+			for j := range p.source {
+				p.source[j] = word()
+			}
+			if p.diverged = int(word()); p.diverged < 0 || p.diverged > r.Steps() {
+				return fmt.Errorf("%w: replicate %d diverged at step %d of %d", ErrDamaged, i, p.diverged, r.Steps())
+			}
+		}
+	}
+	return nil
+}

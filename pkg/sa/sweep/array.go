@@ -1,0 +1,179 @@
+package sweep
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/google/renameio/v2/maybe"
+
+	"github.com/biasedsa/biasedsa/internal/record"
+)
+
+const (
+	programFile = "program"
+	scriptFile  = "task.sh"
+	planFile    = "plan.json"
+)
+
+// script starts a task. All of the user's text reaches it as arguments, so none
+// is ever parsed by a shell. It cuts the task off from the notebook that
+// submitted it, which would otherwise show the figures of every task.
+const script = `#!/bin/sh
+unset GONB_PIPE GONB_PIPE_BACK ` + record.DirEnv + `
+export ` + planEnv + `="$1"
+cd "$2" || exit
+shift 2
+exec "$@"
+`
+
+// array is a sweep's presence on the cluster. Its jobs are found by their name,
+// which the sweep and the folder decide, so no record of them can be lost.
+type array struct {
+	driver  *driver
+	name    string
+	dir     string // holds the program, the plan and the logs
+	program []byte // read early, in case it is rebuilt while we wait
+
+	// Of the last submission:
+	jobID string
+	plan  plan
+}
+
+func newArray(d *driver) (*array, error) {
+	dir, err := filepath.EvalSymlinks(d.Dir)
+	if err != nil {
+		return nil, err
+	}
+	path, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	id := d.id()
+	a := &array{driver: d, name: "biasedsa-" + hashText(dir+id), dir: filepath.Join(d.Dir, "slurm", id)}
+	a.program, err = os.ReadFile(path)
+	return a, err
+}
+
+func (a *array) submit(ctx context.Context, jobs []job) error {
+	d := a.driver
+	config, err := command(ctx, "scontrol", "show", "config")
+	if err != nil {
+		return err
+	}
+	tasks := min(len(jobs), cmp.Or(d.Slurm.Tasks, 100), arrayLimit(config))
+	if tasks == 0 {
+		return errors.New("sweep: the cluster has job arrays turned off (MaxArraySize = 0)")
+	}
+	a.plan = plan{Version: planVersion, Sweep: d.id(), Dir: d.Dir, Tasks: tasks, Workers: max(d.Slurm.CPUs, 1), Jobs: jobs}
+	planJSON, err := json.Marshal(a.plan)
+	if err != nil {
+		return err
+	}
+	workDir, err := os.Getwd()
+	if err != nil {
+		return fmt.Errorf("sweep: %w", err)
+	}
+	in := func(name string) string { return filepath.Join(a.dir, name) }
+	if err := cmp.Or(os.MkdirAll(a.dir, 0o777), maybe.WriteFile(in(programFile), a.program, 0o777),
+		maybe.WriteFile(in(scriptFile), []byte(script), 0o666), maybe.WriteFile(in(planFile), planJSON, 0o666)); err != nil {
+		return fmt.Errorf("sweep: cannot write to the folder %s: %w", a.dir, err)
+	}
+	out, err := command(ctx, "sbatch", slices.Concat(d.Slurm.arguments(), []string{
+		"--parsable", "--job-name=" + a.name, fmt.Sprintf("--array=0-%d", tasks-1),
+		"--chdir=" + a.dir, "--output=%A_%a.log", "--error=%A_%a.log", "--open-mode=append",
+		in(scriptFile), in(planFile), workDir, in(programFile)}, os.Args[1:])...)
+	a.jobID, _, _ = strings.Cut(strings.TrimSpace(out), ";") // "ID" or "ID;cluster"
+	return err
+}
+
+var arrayLimits = regexp.MustCompile(`(?i)\b(?:MaxArraySize|max_array_tasks) *= *(\d+)`)
+
+// arrayLimit finds the most tasks of an array in the output of scontrol show config.
+func arrayLimit(config string) int {
+	limit := 4000001 // the most that Slurm allows
+	for _, match := range arrayLimits.FindAllStringSubmatch(config, -1) {
+		if n, err := strconv.Atoi(match[1]); err == nil {
+			limit = min(limit, n)
+		}
+	}
+	return limit
+}
+
+// ended are the states that a job does not leave. A requeued job is PENDING.
+var ended = []string{"BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED", "NODE_FAIL", "OUT_OF_MEMORY", "PREEMPTED", "REVOKED", "TIMEOUT"}
+
+var errNeverStarts = errors.New("sweep: the jobs ask for more than their partition allows, and would wait for ever")
+
+// active reports whether any task is still in the queue.
+func (a *array) active(ctx context.Context) (bool, error) {
+	out, err := command(ctx, "squeue", "--me", "--all", "--noheader", "--states=all", "--name="+a.name, "--format=%T %r")
+	if err != nil {
+		return false, err
+	}
+	active := false
+	for line := range strings.Lines(out) {
+		state, reason, _ := strings.Cut(strings.TrimSpace(line), " ")
+		if state == "PENDING" && (reason == "PartitionTimeLimit" || reason == "PartitionConfig") {
+			return true, fmt.Errorf("%w (%s): lower Slurm.Time, CPUs or Memory, or choose another partition", errNeverStarts, reason)
+		}
+		active = active || !slices.Contains(ended, state)
+	}
+	return active, nil
+}
+
+// cancel ends the jobs, even after ctx has ended.
+func (a *array) cancel(ctx context.Context) error {
+	ctx, stop := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
+	defer stop()
+	if _, err := command(ctx, "scancel", "--user="+strconv.Itoa(os.Getuid()), "--name="+a.name); err != nil {
+		return fmt.Errorf("%w; cancel the jobs with scancel --name=%s", err, a.name)
+	}
+	return nil
+}
+
+// lastWords quotes the end of the log of the task that had a job.
+func (a *array) lastWords(j job) string {
+	task := max(0, slices.Index(a.plan.Jobs, j)) % a.plan.Tasks
+	path := filepath.Join(a.dir, fmt.Sprintf("%s_%d.log", a.jobID, task))
+	log, err := os.ReadFile(path)
+	if err != nil {
+		return fmt.Sprintf("Its task left no log (%v): was it cancelled, or can the nodes not write to the folder?", err)
+	}
+	if log = bytes.TrimSpace(log); len(log) == 0 {
+		return fmt.Sprintf("Its task's log, %s, is empty: was it killed, or does the program end before it reaches this sweep?", path)
+	}
+	return fmt.Sprintf("Its task's log, %s, ends:\n%s", path, bytes.ToValidUTF8(log[max(0, len(log)-2000):], nil))
+}
+
+// command runs one of Slurm's programs, without the variables that would
+// filter its view of the queue or make it block.
+func command(ctx context.Context, name string, args ...string) (string, error) {
+	cmd := exec.CommandContext(ctx, name, args...)
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool {
+		return strings.HasPrefix(v, "SQUEUE_") || strings.HasPrefix(v, "SCANCEL_") || strings.HasPrefix(v, "SBATCH_WAIT=")
+	})
+	// Give it time to finish, so that a submission does not arrive after the cancellation.
+	cmd.Cancel, cmd.WaitDelay = nil, 2*time.Second
+	var stderr bytes.Buffer
+	cmd.Stderr = &stderr
+	out, err := cmd.Output()
+	switch {
+	case err == nil:
+		return string(out), nil
+	case errors.Is(err, exec.ErrNotFound):
+		return "", fmt.Errorf("sweep: %w: run on a machine that can submit to Slurm, or leave Sweep.Slurm nil", err)
+	}
+	return "", fmt.Errorf("sweep: %s: %w: %s", name, cmp.Or(ctx.Err(), err), bytes.TrimSpace(stderr.Bytes()))
+}

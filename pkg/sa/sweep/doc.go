@@ -1,0 +1,28 @@
+// Package sweep runs a problem at every point of a grid of parameters, on this
+// machine or on a Slurm cluster, and keeps the results in a folder.
+//
+// [Run] cuts each point's replicates into shards, and computes those that the
+// folder lacks. So a sweep that was killed goes on, one that is finished
+// returns at once, and one that asks for more steps, replicates or values
+// builds on what is there. However it got there, a point's result has the bits
+// that [sa.Run] gives.
+//
+// # Changes
+//
+// A shard is reused only if these are as they were: Sweep.Version, the point,
+// the settings, every step size, the first 8192 steps of one replicate, and
+// short runs from up to 16 iterates that the shard visited. The check watches
+// what the problem does, since code cannot be compared. It misses a change that
+// none of those steps meets, such as a new reward in a rare state: after one,
+// change Sweep.Version.
+//
+// # Slurm
+//
+// With Sweep.Slurm set, Run copies the program to the folder and submits it as
+// a job array. Each task starts the program afresh, with the same arguments and
+// working directory. When it reaches the call of Run that submitted it, it
+// computes its shards and exits. So what comes before that call runs in every
+// task, and must build the same sweep each time; what comes after runs once.
+//
+// docs/sweeps.md is the manual.
+package sweep
