@@ -1,0 +1,70 @@
+package sa
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+)
+
+// Claims are constants for an [Audit] to test, under their names in [Constants]:
+//
+//	sa.Claims{"C0": 0, "L": 1}
+//
+// A constant that is absent, or +Inf, is not claimed. C0, D0 or Sigma0Sq alone
+// claims that some C1, D1 or Sigma1Sq goes with it. A claimed C1, D1 or Sigma1Sq
+// is taken as given, and its partner is estimated for it. Sigma0Sq and Sigma1Sq
+// also claim that the noise is a martingale difference. L0, L0Sharp and L1 are
+// about the Ĥ whose stationary mean is 0.
+type Claims map[string]float64
+
+// Claims returns all that the constants claim. V0n is left out: it is about a
+// run, not about a region.
+func (c Constants) Claims() Claims {
+	claims := c.byName()
+	if c.L0Sharp == 0 {
+		delete(claims, "L0Sharp")
+	}
+	maps.DeleteFunc(claims, func(_ string, value float64) bool { return math.IsInf(value, 1) })
+	return claims
+}
+
+func (c Constants) byName() Claims {
+	return Claims{"C0": c.C0, "C1": c.C1, "D0": c.D0, "D1": c.D1, "L": c.L, "Sigma0Sq": c.Sigma0Sq, "Sigma1Sq": c.Sigma1Sq,
+		"L0": c.L0, "L0Sharp": c.L0Sharp, "L1": c.L1, "Sigma": c.Sigma}
+}
+
+func (c Claims) validate() error {
+	names := slices.Sorted(maps.Keys(Constants{}.byName()))
+	for _, name := range slices.Sorted(maps.Keys(c)) {
+		switch value := c[name]; {
+		case !slices.Contains(names, name):
+			return fmt.Errorf("sa: cannot claim %q: the names are %s", name, strings.Join(names, ", "))
+		case !(value >= 0):
+			return fmt.Errorf("sa: the claim %s = %v: it must not be negative or NaN", name, value)
+		case name == "C1" && value == 0:
+			return fmt.Errorf("sa: the claim C1 = 0: it must be positive; to claim only some constants, list them, as in %s", `sa.Claims{"L": 1}`)
+		}
+	}
+	return nil
+}
+
+// of returns a claim, or +Inf if there is none.
+func (c Claims) of(name string) float64 {
+	if value, ok := c[name]; ok {
+		return value
+	}
+	return math.Inf(1)
+}
+
+// list spells out those of the named constants that are claimed.
+func (c Claims) list(names ...string) string {
+	var parts []string
+	for _, name := range names {
+		if finite(c.of(name)) {
+			parts = append(parts, fmt.Sprintf("%s = %.4g", name, c[name]))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
