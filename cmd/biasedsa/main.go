@@ -52,6 +52,7 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(newLabCommand())
 	root.AddCommand(newInitCommand())
 	root.AddCommand(newTrainCommand())
+	root.AddCommand(newFitCommand())
 
 	return root
 }

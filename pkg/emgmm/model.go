@@ -1,0 +1,169 @@
+package emgmm
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/gonum/stat/distmv"
+	"gonum.org/v1/gonum/stat/distuv"
+)
+
+// A Model is a mixture of K normal distributions in d columns. It may also be
+// written by hand; its methods check it.
+type Model struct {
+	Covariance  Covariance    `json:"covariance"`
+	Columns     []string      `json:"columns,omitempty"`
+	Weights     []float64     `json:"weights"`
+	Means       [][]float64   `json:"means"`       // K×d
+	Covariances [][][]float64 `json:"covariances"` // K×d×d whatever their form, with variances on the diagonal
+}
+
+// model returns m in the data's units.
+func (m *mixture) model(columns []string) *Model {
+	d := m.d()
+	out := &Model{Covariance: m.Form, Columns: slices.Clone(columns)}
+	for _, c := range m.components {
+		mean := floats.MulTo(make([]float64, d), c.mean, m.Scale)
+		floats.Add(mean, m.Centre)
+		covariance := slices.Collect(slices.Chunk(make([]float64, d*d), d))
+		for at, ij := range m.pairs {
+			i, j := ij[0], ij[1]
+			covariance[i][j] = c.covariance[at-1-d] * m.Scale[i] * m.Scale[j]
+			covariance[j][i] = covariance[i][j]
+		}
+		out.Weights = append(out.Weights, c.weight)
+		out.Means = append(out.Means, mean)
+		out.Covariances = append(out.Covariances, covariance)
+	}
+	return out
+}
+
+// mixture returns components [from, to) of m as a member of f.
+func (m *Model) mixture(f *family, from, to int) (*mixture, error) {
+	out := f.newMixture(to - from)
+	for k := from; k < to; k++ {
+		c := &out.components[k-from]
+		c.weight = m.Weights[k]
+		f.standardize(c.mean, m.Means[k])
+		for at, ij := range f.pairs {
+			i, j := ij[0], ij[1]
+			c.covariance[at-1-f.d()] = m.Covariances[k][i][j] / f.Scale[i] / f.Scale[j]
+		}
+	}
+	if !out.naturalize() {
+		return nil, fmt.Errorf("emgmm: a covariance among components %d to %d is not positive definite", from, to-1)
+	}
+	return out, nil
+}
+
+// around returns the family standardized by component k.
+func (m *Model) around(k int) *family {
+	f := &family{Form: m.Covariance, Centre: m.Means[k]}
+	for j, row := range m.Covariances[k] {
+		f.Scale = append(f.Scale, math.Sqrt(row[j]))
+	}
+	return f
+}
+
+// parts checks m and prepares it for the E-step: in one piece or, where
+// components are so far apart that the features would lose digits, one by one.
+func (m *Model) parts() ([]*mixture, error) {
+	if err := m.check(); err != nil {
+		return nil, err
+	}
+	const remote = 1e6 // a squared distance in standard deviations
+	all, err := m.mixture(m.around(floats.MaxIdx(m.Weights)), 0, len(m.Weights))
+	if err == nil && !slices.ContainsFunc(all.components, func(c component) bool {
+		return floats.Dot(c.mean, c.mean)*floats.Max(c.precision) > remote
+	}) {
+		return []*mixture{all}, nil
+	}
+	parts := make([]*mixture, len(m.Weights))
+	for k := range parts {
+		if parts[k], err = m.mixture(m.around(k), k, k+1); err != nil {
+			return nil, fmt.Errorf("emgmm: the covariance of component %d is not positive definite", k)
+		}
+	}
+	return parts, nil
+}
+
+// check tests all but that the covariances are positive definite.
+func (m *Model) check() error {
+	k := len(m.Weights)
+	if k == 0 || len(m.Means) != k || len(m.Covariances) != k {
+		return fmt.Errorf("emgmm: the model has %d weights, %d means and %d covariances; it needs as many of each, and at least 1",
+			k, len(m.Means), len(m.Covariances))
+	}
+	if err := m.Covariance.check(); err != nil {
+		return err
+	}
+	d := len(m.Means[0])
+	if err := checkSize(m.Covariance, k, d, m.Columns); err != nil {
+		return err
+	}
+	if err := checkWeights(m.Weights); err != nil {
+		return err
+	}
+	for k, covariance := range m.Covariances {
+		if len(m.Means[k]) != d || len(covariance) != d || slices.ContainsFunc(covariance, func(row []float64) bool { return len(row) != d }) {
+			return fmt.Errorf("emgmm: component %d needs a mean of length %d and a %[2]d×%[2]d covariance", k, d)
+		}
+		if checkRow(m.Means[k], k) != nil {
+			return fmt.Errorf("emgmm: the mean of component %d is %v; it must be finite", k, m.Means[k])
+		}
+		for i := range d {
+			for j := range i + 1 {
+				if v := covariance[i][j]; !m.allows(k, i, j) {
+					return fmt.Errorf("emgmm: entry (%d, %d) of covariance %d is %g, which a symmetric, positive definite, %v covariance cannot have",
+						i, j, k, v, m.Covariance)
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// allows reports whether entry (i, j) of covariance k suits the model's form.
+func (m *Model) allows(k, i, j int) bool {
+	c := m.Covariances[k]
+	want := c[j][i]
+	switch {
+	case m.Covariance == Tied:
+		want = m.Covariances[0][j][i]
+	case m.Covariance.diagonal() && i != j:
+		want = 0
+	case m.Covariance == Spherical:
+		want = c[0][0]
+	}
+	slack := 1e-9 * math.Sqrt(c[i][i]) * math.Sqrt(c[j][j])
+	return math.Abs(c[i][j]-want) < slack && math.Abs(c[j][i]-want) < slack
+}
+
+// Sample draws n rows, and returns the component that each came from.
+func (m *Model) Sample(n int, seed uint64) (rows Rows, labels []int, err error) {
+	if n < 0 {
+		return nil, nil, fmt.Errorf("emgmm: cannot draw %d rows; the number must not be negative", n)
+	}
+	if err := m.check(); err != nil {
+		return nil, nil, err
+	}
+	d, source := len(m.Means[0]), rand.NewPCG(seed, 0)
+	normals := make([]*distmv.Normal, len(m.Weights))
+	for k := range normals {
+		var ok bool
+		if normals[k], ok = distmv.NewNormal(m.Means[k], mat.NewSymDense(d, slices.Concat(m.Covariances[k]...)), source); !ok {
+			return nil, nil, fmt.Errorf("emgmm: the covariance of component %d is not positive definite", k)
+		}
+	}
+	choice := distuv.NewCategorical(m.Weights, source)
+	rows, labels = slices.Collect(slices.Chunk(make([]float64, n*d), d)), make([]int, n)
+	for i, row := range rows {
+		labels[i] = int(choice.Rand())
+		normals[labels[i]].Rand(row)
+	}
+	return rows, labels, nil
+}
