@@ -30,11 +30,34 @@ func Derivative(f func(float64) float64, x, scale float64) Slope {
 		s := slopes[j]
 		s.Radius += 2 * max(math.Abs(s.Value-slopes[j-1].Value), math.Abs(s.Value-slopes[j+1].Value))
 		// A slope of 0 at a tiny step may only mean that f rounds to a constant.
-		if doubt := s.Radius / math.Abs(s.Value); doubt < least {
+		// Of the steps that are sure enough, the least blurs f least.
+		if doubt := max(s.Radius/math.Abs(s.Value), 1e-7); doubt <= least && !math.IsInf(doubt, 1) {
 			best, least = s, doubt
 		} else if math.IsInf(best.Radius, 1) && !math.IsNaN(s.Radius) {
 			best = s
 		}
 	}
 	return best
+}
+
+// Kink reports whether the slope of f jumps somewhere in [0, 1]. It halves a
+// window again and again, toward where the slope changes most. That change dies
+// away if f is smooth, grows if it is rounding, and stays if it is a kink.
+func Kink(f func(float64) float64) bool {
+	bend := func(centre, half float64) float64 { return math.Abs(f(centre-half)-2*f(centre)+f(centre+half)) / half }
+	centre, half := 0.5, 1.0
+	first := bend(centre, half)
+	for range 16 {
+		half /= 2
+		var most float64
+		for _, c := range []float64{centre - half, centre, centre + half} {
+			if b := bend(c, half); b > most {
+				most, centre = b, c
+			}
+		}
+		if !(most > first/8 && most < 4*first) {
+			return false
+		}
+	}
+	return true
 }

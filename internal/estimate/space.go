@@ -27,7 +27,7 @@ func (s Space) Confine(x []float64) bool {
 // start and each improvement on it, so the best point is the last.
 func (s Space) Climb(f func(x []float64) float64, start []float64, calls int, rng *rand.Rand) [][]float64 {
 	trail := [][]float64{start}
-	if s.Lo == nil {
+	if s.Lo == nil || calls == 0 {
 		return trail
 	}
 	best, size := f(start), 0.2

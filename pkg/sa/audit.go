@@ -11,6 +11,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/biasedsa/biasedsa/internal/estimate"
 )
 
@@ -68,7 +70,7 @@ func Audit(ctx context.Context, p Problem, region Region, s AuditSettings) (*Rep
 	}
 	release := context.AfterFunc(ctx, func() { a.stop.Store(true) })
 	defer release()
-	stages := []func(){a.checkDomain, a.checkChain, a.survey, a.checkMeanField, a.checkGradient, a.classifyNoise,
+	stages := []func(){a.checkPurity, a.checkDomain, a.checkChain, a.survey, a.checkMeanField, a.checkGradient, a.classifyNoise,
 		a.probeRegion, a.checkSmoothness, a.checkTails, a.checkPoisson, a.chooseConstants, a.conclude}
 	for i, stage := range stages {
 		stage()
@@ -134,6 +136,9 @@ func newAuditor(ctx context.Context, p Problem, region Region, s AuditSettings) 
 	if a.points, a.space, err = region.lay(p.Eta0, streamOf(a.key())); err != nil {
 		return nil, err
 	}
+	if region.diverged != nil {
+		a.warn("the run diverged at step %d, so the region ends where its iterates were still within ±1e100", region.diverged.Step)
+	}
 	if p.Project != nil {
 		a.space.Project = func(eta []float64) bool {
 			return a.try("Project", slices.Clone(eta), func() bool { p.Project(eta); return firstNonFinite(eta) < 0 })
@@ -170,7 +175,7 @@ func (a *auditor) each(n int, job func(i int, key uint64)) {
 // A failure is evidence against the domain, unless eta is nil.
 func (a *auditor) try(who string, eta []float64, call func() bool) (ok bool) {
 	defer func() {
-		what := who + " is NaN or infinite"
+		what := who + " is NaN, infinite or too large to square"
 		if v := recover(); v != nil {
 			what = fmt.Sprintf("%s panicked: %v", who, v)
 		}
@@ -250,8 +255,32 @@ func (a *auditor) conclude() {
 			break
 		}
 	}
+	if len(a.samples) < min(len(a.points), 16) && a.chain == nil {
+		a.warn("the drift was sampled at only %d points, as its chain is slow: raise AuditSettings.Effort", len(a.samples))
+	}
+	a.judgeBound()
 	for _, p := range a.probes {
 		a.report.Probes = append(a.report.Probes, Probe{slices.Clone(p.eta), p.h.Value, p.grad.Value, p.h.Radius, p.grad.Radius})
 	}
 	a.handOverOracles()
+}
+
+// judgeBound warns of a bound that is of no use, or whose steps leave the region.
+func (a *auditor) judgeBound() {
+	gamma, _, err := a.report.Bound()
+	if err != nil {
+		return
+	}
+	top := a.demands(probe.descent).Intercept(0)
+	if a.boundFor(a.report.Constants) >= top {
+		a.warn("the bound exceeds every ‖h‖² seen, at most %.3g, so at this horizon it says nothing of this region", top)
+	}
+	var width float64
+	for _, eta := range a.points {
+		width = max(width, floats.Distance(eta, a.points[0], 2))
+	}
+	quietest := largest(a.samples, 1, func(s *sample) float64 { return -floats.Sum(s.variance) })[0]
+	if move := gamma(1) * math.Sqrt(top+floats.Sum(quietest.variance)/chains); move > width {
+		a.warn("a first step moves η by about %.3g, out of the region, where the constants may differ: audit a larger one", move)
+	}
 }

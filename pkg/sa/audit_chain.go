@@ -120,6 +120,16 @@ func (a *auditor) solveChain() {
 	a.chainPoints = points
 }
 
+// solveWhereLoudest adds the points with the largest sampled noise, as a large
+// chain can be solved at too few points to come upon them.
+func (a *auditor) solveWhereLoudest() {
+	for _, s := range largest(a.samples, 2, func(s *sample) float64 { return a.largestNoise(s).value }) {
+		if solution := a.solve(s.eta); solution != nil {
+			a.chainPoints = append(a.chainPoints, chainPoint{s.eta, solution})
+		}
+	}
+}
+
 // kernelAt returns P_η, or nil if the Chain fails.
 func (a *auditor) kernelAt(eta []float64) *mat.Dense {
 	n := len(a.chain.States)

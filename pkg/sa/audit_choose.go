@@ -60,7 +60,9 @@ func (a *auditor) chooseConstants() {
 	slopes := append(demands.Slopes(), trial.C1)
 	slices.Sort(slopes)
 	for _, trial.C1 = range slices.Compact(slopes) {
-		trial.C0 = demands.Intercept(trial.C1)
+		if trial.C0 = demands.Intercept(trial.C1); trial.C1 == c.C1 {
+			trial.C0 = c.C0
+		}
 		pair := Tradeoff{trial.C0, trial.C1, math.Inf(1)}
 		if finite(c.C0) {
 			pair.Bound = a.boundFor(trial)
@@ -94,6 +96,10 @@ func (a *auditor) choose(p pairing) {
 		}
 	}
 	set(best)
+	// What the estimate has over a claimed pair that stands is sampling error.
+	if claim := a.Claims.of(p.names[0]); finite(a.Claims.of(p.names[1])) && demands.Refute(claim, best) == nil {
+		*p.intercept = min(*p.intercept, claim)
+	}
 }
 
 // varianceSlopes returns the values of σ1² that describe the noise. A larger one

@@ -36,9 +36,12 @@ func (a *auditor) refuteClaim(of func(probe) estimate.Demand, intercept, slope s
 func (a *auditor) checkDescent() {
 	c, demands := &a.report.Constants, a.demands(probe.descent)
 	cause := ""
-	if slices.ContainsFunc(demands, func(d estimate.Demand) bool { return d.XMax < 0 }) &&
-		!slices.ContainsFunc(demands, func(d estimate.Demand) bool { return 2*d.X > d.XMax && d.X > 0 }) {
-		cause = "; no step was seen to lead downhill: a wrong sign? (the update is η − γ·H)"
+	var uphill, downhill float64
+	for _, d := range demands {
+		uphill, downhill = max(uphill, -d.XMax), max(downhill, d.X)
+	}
+	if uphill > 10*downhill {
+		cause = "; hardly any step leads downhill: an unstable field, or a wrong sign? (the update is η − γ·H)"
 	}
 	if witness, d := a.refuteClaim(probe.descent, "C0", "C1"); witness != nil {
 		if cause == "" && a.Claims.of("C0") == 0 && (d.XMax <= 0 || !finite(a.Claims.of("C1"))) {
@@ -49,18 +52,24 @@ func (a *auditor) checkDescent() {
 	}
 	// On a bounded region some C0 always does, so without a claim that stands,
 	// A1 is taken to mean: with a C0 that says something.
-	top := demands.Intercept(0)
 	if !finite(a.Claims.of("C0")) || a.report.Check("A1").Verdict == Refuted {
-		if eta, why := a.findAscent(top); eta != nil {
+		if eta, why := a.findAscent(demands.Intercept(0)); eta != nil {
 			a.refute("A1", eta, "%s%s", why, cause)
 			c.C0, c.C1 = math.Inf(1), math.Inf(1)
 			return
 		}
 	}
-	if 2*c.C0 >= top && top > 0 {
-		a.warn("the floor 2·C0 = %.3g exceeds every ‖h‖² seen, so on this region the bound says nothing", 2*c.C0)
+	a.pass("A1", "%s", a.describePair(demands, "C0", "C1", c.C0, c.C1))
+}
+
+// describePair also gives a pair without an intercept, if there is one: the
+// bound may well prefer an intercept that the problem does not need.
+func (a *auditor) describePair(demands estimate.Demands, interceptName, slopeName string, intercept, slope float64) string {
+	text := fmt.Sprintf("%s ≈ %.4g with %s = %.4g", interceptName, intercept, slopeName, slope)
+	if last := slices.Max(demands.Slopes()); intercept > 0 && a.meanField != nil && demands.Intercept(last) == 0 {
+		text += fmt.Sprintf(", or 0 with %.4g", last)
 	}
-	a.pass("A1", "C0 ≈ %.4g with C1 = %.4g%s", c.C0, c.C1, a.standing("C0", "C1"))
+	return text + a.standing(interceptName, slopeName)
 }
 
 // findAscent looks for a point that forces C0 up to top, the largest ‖h‖² in the
@@ -116,5 +125,5 @@ func (a *auditor) checkSteepness() {
 		a.find("A2", Refuted, witness, "claimed %s fails: ‖∇V‖ = %.4g where ‖h‖ = %.4g", a.Claims.list("D0", "D1"), d.Y, d.X)
 	}
 	c := a.report.Constants
-	a.pass("A2", "D0 ≈ %.4g with D1 = %.4g%s", c.D0, c.D1, a.standing("D0", "D1"))
+	a.pass("A2", "%s", a.describePair(a.demands(probe.steepness), "D0", "D1", c.D0, c.D1))
 }

@@ -185,11 +185,19 @@ func (a *auditor) checkSmoothness() {
 	switch {
 	case secant.From == nil:
 		a.skip("A3", "the region has no room for a difference of ∇V")
-	case secant.Jump:
-		a.find("A3", Refuted, l.witness, "∇V jumps, so no L will do")
+	case secant.Jump || a.problem.GradV == nil && a.hasKink(secant):
+		a.find("A3", Refuted, l.witness, "∇V jumps: V has a kink, so no L will do")
 	default:
 		a.report.Constants.L = l.value
 		a.test("A3", "L", l, "the slope of ∇V")
 		a.pass("A3", "L ≈ %.4g%s", l.value, a.standing("L"))
 	}
+}
+
+// hasKink looks at V itself along a secant, since differences of V round a kink off.
+func (a *auditor) hasKink(s estimate.Secant) bool {
+	way := floats.SubTo(make([]float64, a.dim), s.To, s.From)
+	return estimate.Kink(func(t float64) float64 {
+		return a.potential(floats.AddScaledTo(make([]float64, a.dim), s.From, t, way), false)
+	})
 }

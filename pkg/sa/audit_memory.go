@@ -66,9 +66,11 @@ func (a *auditor) checkMixing() {
 	m := slowest.memory
 	switch a.report.MixingTime = slowest.time(); {
 	case m.Stuck && slowest.length >= a.longest() && a.chain == nil:
-		a.refute("mixing", slowest.eta, "the chain does not mix within %d steps: the drift's autocorrelation is still %.2g there, and not falling", m.Lag, m.Level)
+		a.refute("mixing", slowest.eta, "the chain does not mix within %d steps: the drift's autocorrelation is still %.2g there, and not falling, so it is stuck, wandering off or periodic", m.Lag, m.Level)
 	case m.Time*settleTimes > float64(a.longest()) || !slowest.settled():
 		a.skip("mixing", "at η = %s the mixing time is over %d, too long to measure well: raise AuditSettings.Effort", brief(slowest.eta), min(slowest.length, a.longest())/settleTimes)
+	case slowest.tooShort():
+		a.pass("mixing", "mixing time ≈ %.3g, from the drift's autocorrelations; a part of X is slower, so the true time may be far longer", slowest.time())
 	default:
 		a.pass("mixing", "mixing time ≈ %.3g, from autocorrelations", slowest.time())
 	}

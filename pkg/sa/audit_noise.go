@@ -39,10 +39,14 @@ func (a *auditor) meanAt(s *sample) (estimate.Vector, bool) {
 // largestNoise returns the largest ‖H − h‖ in a sample.
 func (a *auditor) largestNoise(s *sample) evidence {
 	e := evidence{witness: [][]float64{s.eta}}
-	if h, ok := a.meanAt(s); ok {
-		for _, v := range s.far {
-			size, atLeast, _ := estimate.Exact(v.h, a.reach).Minus(h).Norm()
-			e.value, e.atLeast = max(e.value, size), max(e.atLeast, atLeast/(1+1e-6))
+	h, trusted := a.meanAt(s)
+	if !trusted {
+		h = a.average(s)
+	}
+	for _, v := range s.far {
+		size, atLeast, _ := estimate.Exact(v.h, a.reach).Minus(h).Norm()
+		if e.value = max(e.value, size); trusted {
+			e.atLeast = max(e.atLeast, atLeast/(1+1e-6))
 		}
 	}
 	return e
@@ -53,6 +57,7 @@ func (a *auditor) checkTails() {
 	var sigma evidence
 	bounded := a.chain != nil
 	if bounded {
+		a.solveWhereLoudest()
 		value, eta := a.chainSup(chainPoint.noise)
 		sigma = evidence{value, value / (1 + 1e-6), [][]float64{eta}}
 	} else {

@@ -66,12 +66,31 @@ func (a *auditor) checkDomain() {
 	})
 	if a.points = slices.DeleteFunc(a.points, func(eta []float64) bool { return eta == nil }); len(a.points) == 0 {
 		a.failEverywhere()
-		return
 	}
-	// A drift with state of its own is Markov noise in disguise, and unsafe to share.
-	p.Eta0, p.Project = a.points[0], nil
-	_, err := fingerprint(p, Settings{Gamma: Power(math.SmallestNonzeroFloat64, 0, 0)})
-	a.err = errors.Join(a.err, err)
+}
+
+// checkPurity refuses a drift with state of its own, which is Markov noise in
+// disguise and unsafe to share. It runs before any second goroutine does.
+func (a *auditor) checkPurity() {
+	key := a.key()
+	for _, eta := range a.points[:min(len(a.points), 16)] {
+		old := a.walker(eta, a.problem.X0)
+		a.try("Drift", nil, func() bool {
+			for t := 0; t < 8 && a.err == nil; t++ {
+				fresh := a.walker(eta, old.X)
+				switch {
+				case !old.step(key, t) || !fresh.step(key, t):
+					return false
+				case !slices.Equal(old.Eta, eta):
+					a.err = errors.New("sa: the drift changed s.Eta: it must only write H to dst")
+				case !slices.Equal(old.h, fresh.h) || !slices.Equal(old.X, fresh.X):
+					a.err = errors.New("sa: the drift gave two results from one state and random stream: " +
+						"draw only from s.Rand, and keep the chain's state in s.X (starting from Problem.X0), not in a captured variable or in s.Work")
+				}
+			}
+			return true
+		})
+	}
 }
 
 func (a *auditor) failEverywhere() {

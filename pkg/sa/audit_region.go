@@ -23,9 +23,10 @@ const (
 // Region is the set of η that an [Audit] examines. Its findings say nothing of
 // any other η. Make one with [Box], [Points] or [Visited].
 type Region struct {
-	lo, hi []float64
-	points [][]float64
-	err    error
+	lo, hi   []float64
+	points   [][]float64
+	diverged *DivergenceError // of the run that made the points
+	err      error
 }
 
 // Box is the region lo ≤ η ≤ hi, which the audit samples and then searches for
@@ -76,11 +77,12 @@ func Visited(run *Result) Region {
 		}
 	}
 	if len(all) > visitedPoints {
-		rest := all[1:]
-		rand.New(rand.NewPCG(0, 0)).Shuffle(len(rest), func(i, j int) { rest[i], rest[j] = rest[j], rest[i] })
+		spreadOut(all, rand.New(rand.NewPCG(0, 0)))
 		all = all[:visitedPoints]
 	}
-	return Points(all...)
+	region := Points(all...)
+	errors.As(run.divergence(), &region.diverged)
+	return region
 }
 
 func moderate(eta []float64) bool {
@@ -101,8 +103,7 @@ func (r Region) lay(start []float64, rng *rand.Rand) (points [][]float64, space 
 			}
 			points = append(points, slices.Clone(eta))
 		}
-		rest := points[1:]
-		rng.Shuffle(len(rest), func(i, j int) { rest[i], rest[j] = rest[j], rest[i] })
+		spreadOut(points, rng)
 	case len(r.lo) == d || len(r.lo) == 1:
 		space.Lo, space.Hi = slices.Repeat(r.lo, d/len(r.lo)), slices.Repeat(r.hi, d/len(r.lo))
 		points = fillBox(space.Lo, space.Hi, start, rng)
@@ -113,6 +114,23 @@ func (r Region) lay(start []float64, rng *rand.Rand) (points [][]float64, space 
 	}
 	space.Scale = scales(points, space.Lo != nil)
 	return points, space, nil
+}
+
+// spreadOut shuffles all points but the first, and then brings outliers forward,
+// since suprema are often reached there: every other of the first places goes
+// to the point farthest from those before it.
+func spreadOut(points [][]float64, rng *rand.Rand) {
+	rest := points[1:]
+	rng.Shuffle(len(rest), func(i, j int) { rest[i], rest[j] = rest[j], rest[i] })
+	gaps := slices.Repeat([]float64{math.Inf(1)}, len(points))
+	for i := 1; i < min(len(points), 32); i++ {
+		for j := i; j < len(points); j++ {
+			gaps[j] = min(gaps[j], floats.Distance(points[j], points[i-1], 2))
+		}
+		if j := i + floats.MaxIdx(gaps[i:]); i%2 == 1 {
+			points[i], points[j], gaps[i], gaps[j] = points[j], points[i], gaps[j], gaps[i]
+		}
+	}
 }
 
 // fillBox returns the point nearest to start, the centre, some corners, and
@@ -128,12 +146,13 @@ func fillBox(lo, hi, start []float64, rng *rand.Rand) [][]float64 {
 	}
 	nearest := slices.Clone(start)
 	estimate.Space{Lo: lo, Hi: hi}.Confine(nearest)
-	points := [][]float64{nearest, at(func(int) float64 { return 0.5 })}
+	points := [][]float64{nearest}
 	add := func(eta []float64) {
 		if !slices.ContainsFunc(points, func(other []float64) bool { return slices.Equal(eta, other) }) {
 			points = append(points, eta)
 		}
 	}
+	add(at(func(int) float64 { return 0.5 }))
 	const strata = 16
 	order := make([][]int, len(lo))
 	for round := range boxPoints / strata {

@@ -156,7 +156,8 @@ func (r *Report) obstacle() (Check, bool) {
 		name   string
 		blocks bool
 	}{
-		{"domain", refuted("domain")}, {"MeanField", refuted("MeanField")}, {"GradV", refuted("GradV")}, {"Chain", refuted("Chain")},
+		{"domain", refuted("domain")}, {"mixing", noPoisson && refuted("mixing")},
+		{"MeanField", refuted("MeanField")}, {"GradV", refuted("GradV")}, {"Chain", refuted("Chain")},
 		{"A1", !finite(c.C0 + c.C1)}, {"A2", markov && !finite(c.D0+c.D1)}, {"A3", !finite(c.L)},
 		{"A4", !markov && !finite(c.Sigma0Sq+c.Sigma1Sq)}, {"mixing", noPoisson && r.Check("mixing").Verdict != NotRefuted},
 		{"A7", markov && !finite(c.Sigma)}, {"A6", noPoisson},
@@ -171,14 +172,13 @@ func (r *Report) obstacle() (Check, bool) {
 // Summary says in a few lines what kind of noise the audit found, the steps and
 // the bound that follow, and its warnings.
 func (r *Report) Summary() []string {
-	noise := "The noise passes for a martingale difference"
-	if r.Theorem != Theorem1 {
-		noise = fmt.Sprintf("The noise is Markov, with mixing time %.3g", r.MixingTime)
-		if !finite(r.MixingTime) {
-			noise = "The noise is Markov, and is not seen to mix"
-		}
+	lines := []string{"The noise passes for a martingale difference: a case for Theorem 1."}
+	switch {
+	case !finite(r.MixingTime):
+		lines[0] = "The noise is Markov, and is not seen to mix."
+	case r.Theorem != Theorem1:
+		lines[0] = fmt.Sprintf("The noise is Markov, with mixing time %.3g: a case for Theorem 2.", r.MixingTime)
 	}
-	lines := []string{fmt.Sprintf("%s: the result to use is %v.", noise, r.Theorem)}
 	gamma, bound, err := r.Bound()
 	var terms Terms
 	if err == nil {
@@ -189,7 +189,7 @@ func (r *Report) Summary() []string {
 	} else if err != nil {
 		lines = append(lines, fmt.Sprintf("No bound: %v.", err))
 	} else {
-		lines = append(lines, fmt.Sprintf("Steps γ_k = %.4g/√k give E‖h(η_N)‖² ≤ %v.", gamma(1), terms))
+		lines = append(lines, fmt.Sprintf("With γ_k = %.4g/√k, by %v, E‖h(η_N)‖² ≤ %v.", gamma(1), r.Theorem, terms))
 	}
 	for _, w := range r.Warnings {
 		lines = append(lines, "Warning: "+w+".")
