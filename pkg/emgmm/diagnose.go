@@ -3,6 +3,7 @@ package emgmm
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -54,15 +55,65 @@ func (m *mixture) collapses(whole *mixture, n int) []collapse {
 	return found
 }
 
-// handicap is what to take off a mean log-likelihood before comparing fits.
+// handicap is what to take off m's mean log-likelihood before comparing fits.
 // Collapse has no bound on its reward, so it loses that and a margin. It still
-// wins where it is the lesser evil, as when it isolates an outlier.
-func handicap(collapses []collapse) (sum float64) {
+// wins where it is the lesser evil: when it isolates an outlier, or when the
+// other choice is to count one component twice.
+func (m *mixture) handicap(collapses []collapse) (sum float64) {
 	const margin = 0.1
 	for _, c := range collapses {
 		sum += c.windfall + margin/float64(len(collapses))
 	}
+	if _, _, found := m.twins(); found {
+		sum += math.Log(float64(len(m.components))) + 2*margin // log K bounds what a collapse pays for its weights
+	}
 	return sum
+}
+
+// twins finds two components whose means and covariances agree to a twentieth
+// of their spread.
+func (m *mixture) twins() (a, b int, found bool) {
+	const tolerance = 0.05
+	alike := func(x, y component) bool {
+		for at, ij := range m.pairs {
+			i, j := ij[0], ij[1]
+			if math.Abs(x.mean[i]-y.mean[i])*math.Sqrt(x.precision[i]) > tolerance ||
+				math.Abs(x.covariance[at-1-m.d()]-y.covariance[at-1-m.d()])*math.Sqrt(x.precision[i]*x.precision[j]) > tolerance {
+				return false
+			}
+		}
+		return true
+	}
+	for b, y := range m.components {
+		for a, x := range m.components[:b] {
+			if alike(x, y) {
+				return a, b, true
+			}
+		}
+	}
+	return 0, 0, false
+}
+
+// discrete warns of columns in which the sample has a handful of values. The
+// search avoids the collapse that they invite, so nothing else would tell.
+func (r *Result) discrete(sample flat) {
+	n, d := sample.Dims()
+	few := min(max(3, len(r.Weights)), 10, n/4)
+	var names []string
+	for j := range d {
+		var values []float64
+		for i := 0; i < n && len(values) <= few; i++ {
+			if x := sample.row(i)[j]; !slices.Contains(values, x) {
+				values = append(values, x)
+			}
+		}
+		if 1 < len(values) && len(values) <= few {
+			names = append(names, r.column(j))
+		}
+	}
+	if len(names) > 0 && len(r.Weights) > 1 {
+		r.warn("at most %d distinct values in %.300s: normal components suit a category poorly, so consider leaving it out", few, strings.Join(names, ", "))
+	}
 }
 
 // outliers warns of columns in which one row of the sample outweighs the rest.
@@ -124,7 +175,10 @@ func (m *mixture) result(whole *mixture, n int, columns []string) *Result {
 		r.warn("%d rows are too few for %d parameters: use fewer components or columns, or diagonal covariances", n, p)
 	}
 	collapses := m.collapses(whole, n)
-	r.Collapsed, r.handicap = len(collapses) > 0, handicap(collapses)
+	r.Collapsed, r.handicap = len(collapses) > 0, m.handicap(collapses)
+	if a, b, found := m.twins(); found {
+		r.warn("components %d and %d are all but the same: K is too large", a, b)
+	}
 	for _, c := range collapses {
 		if c.column < 0 {
 			r.warn("component %d collapsed onto about %.0f of the rows, too few to give it a covariance: they may be outliers, or K too large",

@@ -117,6 +117,7 @@ func (s *search) onePass(ctx context.Context, data Data) (*Result, error) {
 func (s *search) result(fit *solution, n int) *Result {
 	r := fit.result(s.whole.mixture, n, s.Columns)
 	r.outliers(fit.family, s.sample)
+	r.discrete(s.sample)
 	return r
 }
 

@@ -1,11 +1,8 @@
 package emgmm_test
 
 import (
-	"context"
-	"fmt"
 	"math"
 	"slices"
-	"strings"
 	"testing"
 
 	"gonum.org/v1/gonum/diff/fd"
@@ -14,36 +11,9 @@ import (
 	"gonum.org/v1/gonum/stat/distuv"
 	"pgregory.net/rapid"
 
-	"github.com/biasedsa/biasedsa/internal/testseed"
 	"github.com/biasedsa/biasedsa/pkg/emgmm"
 	"github.com/biasedsa/biasedsa/pkg/sa"
 )
-
-func TestMain(m *testing.M) { testseed.Main(m) }
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
-func near(t interface {
-	Helper()
-	Errorf(string, ...any)
-}, what string, got, want []float64, tolerance float64) {
-	t.Helper()
-	if len(got) != len(want) || !(floats.Distance(got, want, 2) <= tolerance) {
-		t.Errorf("%s: got %.10g, want %.10g ± %g", what, got, want, tolerance)
-	}
-}
-
-func refused(t *testing.T, err error, want string) {
-	t.Helper()
-	if err == nil || !strings.Contains(err.Error(), want) {
-		t.Errorf("got the error %v, want one with %q", err, want)
-	}
-}
 
 func field(f func(dst, s []float64), s []float64) []float64 {
 	dst := make([]float64, len(s))
@@ -94,6 +64,8 @@ func TestCappeMoulines(t *testing.T) {
 	p, truth := em.Problem(), []float64{0.3, 0.5, -0.9, 0, -0.3}
 	near(t, "fixed point", must(em.FixedPoint(t.Context())), truth, 1e-9)
 	near(t, "V", []float64{p.V(truth)}, []float64{0}, 1e-12)
+	near(t, "h and ∇V", append(field(p.MeanField, truth), field(p.GradV, truth)...), make([]float64, 10), 1e-12)
+	driftAveragesToMeanField(t, p, 20_000)
 	final := must(sa.Run(t.Context(), p, sa.Settings{Gamma: sa.Power(2, 0.8, 20), Steps: 50_000, Replicates: 32, Seed: 1})).Final()
 	centredOn(t, final, truth)
 }
@@ -192,28 +164,15 @@ func TestROEMErrors(t *testing.T) {
 	refused(t, second(sa.Run(t.Context(), p, sa.Settings{Gamma: sa.Power(1, 0.5, 0), Steps: 10, Replicates: 16})), "3 components need 5")
 }
 
-// BenchmarkW1 is ro-EM with M = 3: 256 replicates of 10⁵ steps.
-func BenchmarkW1(b *testing.B) {
-	law := must(emgmm.Normals([]float64{0.3, 0.4, 0.3}, []float64{-3, 0, 3}, math.Inf(1)))
-	em := must(emgmm.NewROEM(law, thirds, []float64{-2, 0, 2}, 0.01))
-	s := sa.Settings{Gamma: sa.Power(0.5, 0.5, 0), Steps: 100_000, Replicates: 256}
-	var result *sa.Result
-	for b.Loop() {
-		result = must(sa.Run(b.Context(), em.Problem(), s))
+// An independent implementation in NumPy measured these values, to ±1%.
+func TestCorollary1Rate(t *testing.T) {
+	p := must(emgmm.NewROEM(threeNormals(6), thirds, []float64{-1, 0, 1}, 0.01)).Problem()
+	run := must(sa.Run(t.Context(), p, sa.Settings{Gamma: sa.Power(0.5, 0.5, 0), Steps: 10_000, Replicates: 512, Seed: 1}))
+	curve := must(run.Stopped(t.Context(), sa.SqNorm(p.GradV), sa.Stopping{}, nil))
+	curve = curve.Map(func(n int, v float64) float64 { return math.Sqrt(float64(n)) * v })
+	for n, want := range map[int]float64{100: 53.6, 1000: 69.6, 10_000: 85.7} {
+		if got := must(curve.At(n)); !(math.Abs(got.Value-want) <= 4*math.Hypot(got.StdErr, want/100)) {
+			t.Errorf("n = %d: √n·E‖∇V‖² is %v, want %v", n, got, want)
+		}
 	}
-	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*s.Steps*s.Replicates), "ns/step")
-	check := 0.0 // the mean of μ_1, which other implementations should match
-	for _, final := range result.Final() {
-		check += final[2] / (final[0] + 0.01) / float64(s.Replicates)
-	}
-	b.ReportMetric(check, "check")
-}
-
-func ExampleROEM() {
-	law := must(emgmm.Normals([]float64{0.3, 0.7}, []float64{-2, 2}, 6))
-	em := must(emgmm.NewROEM(law, []float64{0.5, 0.5}, []float64{-1, 1}, 0.001))
-	run := must(sa.Run(context.Background(), em.Problem(), sa.Settings{Gamma: sa.Power(1, 0.8, 1), Steps: 1_000_000, Replicates: 1}))
-	weights, means, err := em.Parameters(run.Final()[0])
-	fmt.Printf("%.1f %.1f %v\n", weights, means, err)
-	// Output: [0.3 0.7] [-2.0 2.0] <nil>
 }

@@ -150,7 +150,7 @@ func (f *streamFile) stream(gamma sa.Schedule) (*Stream, error) {
 	}
 	current := family.newMixture(f.K)
 	s.whole, s.order = &solution{mixture: family.newMixture(1), stats: at.Whole}, at.Order
-	if floats.Min(at.Scale) <= 0 || s.whole.maximize(at.Whole) != nil || current.maximize(at.Stats) != nil {
+	if floats.Min(at.Scale) <= 0 || s.whole.maximize(at.Whole) != nil || current.maximize(at.Average) != nil || current.maximize(at.Stats) != nil {
 		return nil, errors.New("emgmm: the stream's statistics are not those of any mixture; the file is damaged")
 	}
 	s.em = resumeOnlineEM(at.iterate, current, s.settings)

@@ -121,7 +121,7 @@ func (s starter) start(ctx context.Context, k, i int, from []candidate) (*soluti
 }
 
 func (s *search) judge(fit *solution, rows int) candidate {
-	return candidate{fit, fit.logLik - handicap(fit.collapses(s.whole.mixture, rows))}
+	return candidate{fit, fit.logLik - fit.handicap(fit.collapses(s.whole.mixture, rows))}
 }
 
 // polish takes the best candidate to convergence on all the data. Slow gains

@@ -48,7 +48,7 @@ func Select(ctx context.Context, data Data, minK, maxK int, s Settings) (best Ca
 	}
 	var passedOver []int
 	for _, c := range all {
-		if c.Score.BIC() < best.Score.BIC() {
+		if c.Result.Collapsed && c.Score.BIC() < best.Score.BIC() {
 			passedOver = append(passedOver, len(c.Result.Weights))
 		}
 	}

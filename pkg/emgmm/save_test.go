@@ -1,0 +1,98 @@
+package emgmm_test
+
+import (
+	"flag"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/biasedsa/biasedsa/pkg/emgmm"
+	"github.com/biasedsa/biasedsa/pkg/sa"
+)
+
+var update = flag.Bool("update", false, "write the golden files anew; those of a released version must stay")
+
+const goldenModel, goldenStream = "testdata/model-v1.json", "testdata/stream-v1.json"
+
+type saver interface{ Save(path string) error }
+
+func saved(t *testing.T, s saver) (path string) {
+	t.Helper()
+	path = filepath.Join(t.TempDir(), "saved.json")
+	if err := s.Save(path); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func text(path string) string { return string(must(os.ReadFile(path))) }
+
+func refresh(t *testing.T, golden string, s saver) {
+	t.Helper()
+	if *update {
+		if err := s.Save(golden); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+func TestGoldenModel(t *testing.T) {
+	refresh(t, goldenModel, twoEllipses())
+	same(t, "read", must(emgmm.LoadModel(goldenModel)), twoEllipses())
+	same(t, "written", text(saved(t, twoEllipses())), text(goldenModel))
+}
+
+func TestGoldenStream(t *testing.T) {
+	const cut = 103
+	rows := sample(twoEllipses(), 1000, 1)
+	stream := feed(t, must(emgmm.NewStream(emgmm.Settings{K: 2, Columns: []string{"x", "y"}, Starts: 2, StartRows: 60, Batch: 20, Seed: 1 << 60})), rows[:cut], 1)
+	refresh(t, goldenStream, stream)
+	resumed := must(emgmm.LoadStream(goldenStream, nil))
+	same(t, "written again", text(saved(t, resumed)), text(goldenStream))
+	// Another processor may round differently from the one that wrote the file.
+	near(t, "resumed", parameters(must(feed(t, resumed, rows[cut:], 1).Result(t.Context())).Model),
+		parameters(must(feed(t, stream, rows[cut:], 1).Result(t.Context())).Model), 1e-6)
+}
+
+func TestFitsSurviveSaving(t *testing.T) {
+	for _, form := range forms {
+		fit := must(emgmm.Fit(t.Context(), emgmm.Rows(penguins().Rows), emgmm.Settings{K: 3, Covariance: form, Starts: 2}))
+		same(t, form.String(), must(emgmm.LoadModel(saved(t, fit))), fit.Model)
+	}
+}
+
+func TestResumingNeedsTheSameSchedule(t *testing.T) {
+	gamma := sa.Power(0.1, 0, 0)
+	path := saved(t, feed(t, must(emgmm.NewStream(emgmm.Settings{K: 2, Gamma: gamma})), twoTriples(1, 0), 1))
+	same(t, "rows", must(emgmm.LoadStream(path, gamma)).Rows(), 6)
+	for _, other := range []sa.Schedule{nil, sa.Power(0.1, 0.5, 0)} {
+		_, err := emgmm.LoadStream(path, other)
+		refused(t, err, "pass the stream's own")
+	}
+}
+
+func TestDamagedFiles(t *testing.T) {
+	for _, c := range []struct{ golden, old, new, want string }{
+		{goldenModel, `"version":1`, `"version":2`, "has version 2"},
+		{goldenModel, `/mixture"`, `/mixture-stream"`, `the format is "biasedsa/mixture-stream"`},
+		{goldenModel, `]]]}`, ``, "not a biasedsa/mixture file"},
+		{goldenModel, `0.75`, `0.7`, "add up to 1"},
+		{goldenModel, `"full"`, `"round"`, `covariance is "round"`},
+		{goldenStream, `"k":2`, `"k":3`, "damaged"},
+		{goldenStream, `"rows":103`, `"rows":104`, "damaged"},
+		{goldenStream, `"d":2`, `"d":0`, "no values"},
+		{goldenStream, `"statistics":[`, `"statistics":[-`, "damaged"},
+		{goldenStream, `"average":[`, `"average":[-`, "damaged"},
+	} {
+		path := filepath.Join(t.TempDir(), "damaged.json")
+		if err := os.WriteFile(path, []byte(strings.Replace(text(c.golden), c.old, c.new, 1)), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		_, err := emgmm.LoadModel(path)
+		if c.golden == goldenStream {
+			_, err = emgmm.LoadStream(path, nil)
+		}
+		refused(t, err, c.want)
+	}
+}
