@@ -26,7 +26,7 @@ type fitOptions struct {
 
 func newFitCommand() *cobra.Command {
 	var o fitOptions
-	var k, decimal string
+	var k, covariance, decimal string
 	var header bool
 	cmd := &cobra.Command{
 		Use:   "fit FILE -k K",
@@ -49,7 +49,7 @@ unless --converge or --labels has it stored in a temporary file.`,
 			if cmd.Flags().Changed("header") {
 				o.table.Header = map[bool]dataset.Header{true: dataset.HasHeader, false: dataset.NoHeader}[header]
 			}
-			if err := cmp.Or(o.setK(k), o.setDecimal(decimal), o.checkOutputs(args[0])); err != nil {
+			if err := cmp.Or(o.setK(k), o.settings.Covariance.UnmarshalText([]byte(covariance)), o.setDecimal(decimal), o.checkOutputs(args[0])); err != nil {
 				return err
 			}
 			return o.run(cmd, args[0])
@@ -58,10 +58,8 @@ unless --converge or --labels has it stored in a temporary file.`,
 	flags := cmd.Flags()
 	flags.StringVarP(&k, "components", "k", "", "number of components, or a range such as 1-6 to choose from by BIC")
 	flags.StringSliceVar(&o.table.Columns, "columns", nil, "columns to use, by name or by number from 1 (default: all numeric ones)")
-	flags.TextVar(&o.settings.Covariance, "covariance", emgmm.Full, "`form` of the covariances: full, diag, tied or spherical")
+	flags.StringVar(&covariance, "covariance", "full", "`form` of the covariances: full, diag, tied or spherical")
 	flags.Uint64Var(&o.settings.Seed, "seed", 0, "seed of the starts")
-	flags.IntVar(&o.settings.Starts, "starts", 0, "number of starts (default: as many as are cheap)")
-	flags.Float64Var(&o.settings.Ridge, "ridge", 0, "added to each variance, relative to the column's squared spread (default 1e-12)")
 	flags.BoolVar(&o.settings.Converge, "converge", false, "iterate to convergence even above 100,000 rows")
 	flags.BoolVar(&header, "header", false, "say that the first row holds names, or with =false that it does not (default: detect)")
 	flags.StringVar(&decimal, "decimal", "", "decimal `mark`, point or comma; the other may then group thousands (default: detect)")

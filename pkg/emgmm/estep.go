@@ -19,7 +19,7 @@ const (
 	maxShards    = 32
 	minShardRows = 512
 
-	blockRows    = 256     // rows that go through the kernels together,
+	blockRows    = 128     // rows that go through the kernels together,
 	blockNumbers = 1 << 20 // unless their features would outnumber this
 )
 
@@ -53,15 +53,18 @@ func resize(buffer []float64, n int) []float64 {
 
 func (f *family) blockRows() int { return min(blockRows, max(8, blockNumbers/f.p()&^7)) }
 
+// inOrder is the index 0, 1, 2, …, with which a gather transposes.
+var inOrder = floats.Span(make([]float64, blockRows), 0, blockRows-1)
+
 // featurize writes φ of the raw rows to phi.
 func (f *family) featurize(phi lanes.Block, raw []float64) {
 	d := f.d()
 	vec.Fill(phi.Row(0), 1)
+	vec.Gather(phi.Rows(1, 1+d).Data, raw, inOrder[:phi.Width])
 	for j := range d {
-		z, centre, shrink := phi.Row(1+j), f.Centre[j], 1/f.Scale[j]
-		for i := range z {
-			z[i] = (raw[i*d+j] - centre) * shrink
-		}
+		z := phi.Row(1 + j)
+		vec.Affine(z, 1, z, -f.Centre[j]) // apart from the scaling, so that a large offset cancels exactly
+		vec.Affine(z, 1/f.Scale[j], z, 0)
 	}
 	for at, ij := range f.pairs {
 		vec.Mul(phi.Row(at), phi.Row(1+ij[0]), phi.Row(1+ij[1]))
@@ -148,6 +151,14 @@ func (t *team) visit(ctx context.Context, f *family, k int, data Data, from, to 
 // parallel runs jobs 0 … n−1 and returns the error of the first that has one.
 // The caller is worker 0, so short jobs never wait for a goroutine to wake.
 func parallel(workers, n int, job func(worker, i int) error) error {
+	if min(workers, n) == 1 {
+		for i := range n {
+			if err := job(0, i); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
 	errs := make([]error, n)
 	var next atomic.Int64
 	work := func(worker int) {
