@@ -1,8 +1,6 @@
 package pg
 
 import (
-	"math"
-
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/biasedsa/biasedsa/pkg/sa"
@@ -37,7 +35,9 @@ type lazyTrace struct {
 // each state, that costs O(actions) a step even if every step is an epoch.
 func lazyEpochs(states int) int { return max(states, 256) }
 
-func lazyWork(states, actions int) int { return actions + states + 2*lazyEpochs(states) }
+func lazyWork(states, actions int) int {
+	return states + 2*lazyEpochs(states) + 2*actions + 1 + states*actions
+}
 
 // rowGain is the gain of a state's coordinates, which Train keeps equal.
 func (t *lazyTrace) rowGain(state int) float64 {
@@ -47,18 +47,12 @@ func (t *lazyTrace) rowGain(state int) float64 {
 	return t.gain[state*t.actions]
 }
 
-// visit brings a state's row into the present epoch, writes its η to logits,
-// and returns its W and Z.
-func (t *lazyTrace) visit(logits []float64, state int) (w, z []float64) {
-	w, z = t.w[state*t.actions:][:len(logits)], t.z[state*t.actions:][:len(logits)]
-	epoch, gain := int(t.epochOf[state]), t.rowGain(state)
+// visit moves a state's row to the present epoch. Its old W and Z then stand for
+// η = W + gain·push·Z and the new Z = decay·Z.
+func (t *lazyTrace) visit(state int) (push, decay float64) {
+	epoch := int(t.epochOf[state])
 	t.epochOf[state] = float64(t.epoch)
-	missed, decay, push := gain*t.pushes[epoch], t.decays[epoch], gain*t.push
-	for a := range logits {
-		wa, za := w[a]+missed*z[a], decay*z[a]
-		w[a], z[a], logits[a] = wa, za, wa+push*za
-	}
-	return w, z
+	return t.pushes[epoch] + t.push*t.decays[epoch], t.decays[epoch]
 }
 
 func (t *lazyTrace) endEpoch() {
@@ -95,51 +89,74 @@ func (t *lazyTrace) settle() {
 
 // advance does what drift and the update do for each step in gamma, with tabular features.
 func (l *learner) advance(s sa.State, gamma []float64) {
-	weights, work, epochs := s.Work[:l.actions], s.Work[l.actions:], lazyEpochs(l.states)
-	t := lazyTrace{w: s.Eta, z: s.X[traceAt:], gain: l.gain, actions: l.actions,
-		epochOf: work[:l.states], decays: work[l.states:][:epochs], pushes: work[l.states+epochs:][:epochs]}
+	n, epochs, work := l.actions, lazyEpochs(l.states), s.Work
+	take := func(length int) (part []float64) {
+		part, work = work[:length], work[length:]
+		return part
+	}
+	t := lazyTrace{w: s.Eta, z: s.X[traceAt:], gain: l.gain, actions: n, epochOf: take(l.states), decays: take(epochs), pushes: take(epochs)}
 	clear(t.epochOf)
 	t.open(0)
+	// fences is 0 and then the edges, so action a lies from fences[a] to fences[a+1].
+	weights, fences, guesses := take(n), take(n+1), take(l.dim)
+	edges := fences[1:]
+	fences[0] = 0
 	partial := l.mdp != nil && l.mdp.partial
+	kept, action := int(s.X[stateAt]), int(s.X[actionAt])
 	for _, step := range gamma {
 		if t.decay *= l.Lambda; t.decay < leastDecay {
 			if t.endEpoch(); t.epoch == epochs-1 {
 				t.settle()
 			}
 		}
-		state := l.arrive(s.X, s.Rand)
-		w, z := t.visit(weights, state)
-		for a := 0; partial && a < len(weights); a++ {
-			if !l.mdp.offers(state*l.actions + a) {
-				weights[a] = math.Inf(-1)
-			}
+		state := l.arrive(kept, action, s.Rand)
+		// The policy seldom changes the outcome between two visits. So guess the
+		// action from an earlier one, and the processor can start on the next
+		// step while it checks. Only the speed depends on what guesses holds.
+		u, guess := s.Rand.Float64(), guesses[state*n:][:n]
+		action = locate(guess, u)
+
+		w, z, gain := t.w[state*n:][:n], t.z[state*n:][:n], t.rowGain(state)
+		missed, decay := t.visit(state)
+		if !exponentiate(weights, edges, w, gain*missed, z) || partial {
+			l.softmax(weights, s.Eta, state)
+			floats.CumSum(edges, weights)
 		}
-		total := exponentiate(weights)
-		action := choose(weights, total*s.Rand.Float64())
-		reward := l.act(s.X, state, action, s.Rand)
+		total := edges[n-1]
+		if point := total * u; point < fences[action] || point >= edges[action] {
+			action = locate(edges, point)
+			floats.ScaleTo(guess, 1/total, edges)
+		}
+		var reward float64
+		kept, reward = l.act(state, action, s.Rand)
+		if l.tally {
+			tally(s.X[traceAt+l.dim:]).add(state, reward)
+		}
 		if l.Baseline {
 			reward -= s.Eta[l.dim]
 			s.Eta[l.dim] += step * reward
 		}
 
-		// Z takes the score, and W gives back what push would make of it.
-		gain, grow := t.rowGain(state), 1/t.decay
-		push, shrink := t.push*gain, grow/total
-		w, z = w[:len(weights)], z[:len(weights)]
+		// The row of W is now η. Z takes the score, and W gives back push·Z.
+		push, grow := gain*t.push, 1/t.decay
+		shrink := grow / total
 		for a, weight := range weights {
-			z[a] -= shrink * weight
-			w[a] += push * (shrink * weight)
+			za := decay*z[a] - shrink*weight
+			z[a], w[a] = za, w[a]-push*za
 		}
 		z[action] += grow
 		w[action] -= push * grow
 		t.push += step * reward * t.decay
 		if l.Entropy > 0 {
-			for a := range weights {
-				weights[a] /= total
+			pull, share, uniform := step*gain*l.Entropy, 1/total, l.uniform(state)
+			for a, weight := range weights {
+				if !partial || l.offers(state*n+a) {
+					w[a] -= pull * (share*weight - uniform)
+				}
 			}
-			l.addPull(s.Eta, state, weights, -step*gain*l.Entropy)
 		}
 	}
+	s.X[stateAt], s.X[actionAt] = float64(kept), float64(action)
 	t.endEpoch()
 	t.settle()
 }

@@ -102,11 +102,15 @@ func (l *learner) problem() sa.Problem {
 }
 
 func (l *learner) drift(dst []float64, s sa.State) {
-	state := l.arrive(s.X, s.Rand)
+	state := l.arrive(int(s.X[stateAt]), int(s.X[actionAt]), s.Rand)
 	weights := s.Work[:l.actions]
 	l.softmax(weights, s.Eta, state)
 	action := choose(weights, floats.Sum(weights)*s.Rand.Float64())
-	reward := l.act(s.X, state, action, s.Rand)
+	kept, reward := l.act(state, action, s.Rand)
+	s.X[stateAt], s.X[actionAt] = float64(kept), float64(action)
+	if l.tally {
+		tally(s.X[traceAt+l.dim:]).add(state, reward)
+	}
 	if l.Baseline {
 		reward -= s.Eta[l.dim]
 		dst[l.dim] = -reward
@@ -126,32 +130,24 @@ func (l *learner) drift(dst []float64, s sa.State) {
 	}
 }
 
-// arrive draws the state that follows x.
-func (l *learner) arrive(x []float64, rnd *rand.Rand) int {
-	state := int(x[stateAt])
+// arrive draws the state that follows what X keeps of the last step.
+func (l *learner) arrive(kept, action int, rnd *rand.Rand) int {
 	if l.mdp != nil {
-		return l.mdp.successor(state*l.actions+int(x[actionAt]), rnd.Float64())
+		return l.mdp.successor(kept*l.actions+action, rnd.Float64())
 	}
-	if state < l.states {
-		return state
+	if kept < l.states {
+		return kept
 	}
 	return start(l.env, rnd)
 }
 
-// act records the action in x and returns its reward, less the centre.
-func (l *learner) act(x []float64, state, action int, rnd *rand.Rand) (reward float64) {
-	kept := state
+// act returns the state for X to keep, and the action's reward less the centre.
+func (l *learner) act(state, action int, rnd *rand.Rand) (kept int, reward float64) {
 	if l.mdp != nil {
-		reward = l.mdp.reward[state*l.actions+action]
-	} else {
-		kept, reward = step(l.env, state, action, rnd)
+		return state, l.mdp.reward[state*l.actions+action] - l.centre
 	}
-	x[stateAt], x[actionAt] = float64(kept), float64(action)
-	reward -= l.centre
-	if l.tally {
-		tally(x[traceAt+l.dim:]).add(state, reward)
-	}
-	return reward
+	kept, reward = step(l.env, state, action, rnd)
+	return kept, reward - l.centre
 }
 
 // addPull adds scale·∇KL(U ‖ Π(·; s)) = scale·Σ_a (Π(a; s) − U(a; s))·x(s,a) to dst.

@@ -1,9 +1,6 @@
 package pg
 
-import (
-	"math"
-	"slices"
-)
+import "math"
 
 // octave holds 2^(j/256).
 var octave = func() (table [256]float64) {
@@ -13,44 +10,32 @@ var octave = func() (table [256]float64) {
 	return table
 }()
 
-// exponentiate turns logits into weights in proportion to their softmax, and
-// returns the total.
+// exponentiate adds scale·z to the logits, and writes their exponentials to
+// weights and the running sums of those to edges. It reports false, and leaves
+// only the logits valid, if one is too large to do without the usual shift.
 //
-// Each step of a single run waits for these few exponentials, so their delay
-// matters and not their throughput. A table and a short series take less than
-// half as long as math.Exp or a vector kernel, and need no search for the maximum.
-func exponentiate(logits []float64) (total float64) {
-	for _, x := range logits {
-		if !(x*x < 500*500) {
-			return exponentiateFar(logits)
-		}
-	}
+// This is the inner loop of tabular training. On so few numbers a table and a
+// short series take less time than math.Exp or a vector kernel.
+func exponentiate(weights, edges, logits []float64, scale float64, z []float64) (ok bool) {
 	const (
-		round  = 0x1.8p52 // adding it leaves a whole number in the low bits
-		unit   = math.Ln2 / 256
-		unitHi = 0x1.62e42fep-9 // short enough for k·unitHi to be exact
+		round = 0x1.8p52 // adding it leaves a whole number in the low bits
+		u     = math.Ln2 / 256
 	)
-	for a, x := range logits {
-		// exp x = 2^(k/256)·exp r, with |r| ≤ unit/2.
-		shifted := float64(x*(1/unit)) + round
-		k, bits := shifted-round, math.Float64bits(shifted)
-		r := x - k*unitHi - k*(unit-unitHi)
-		power := math.Float64frombits(math.Float64bits(octave[uint8(bits)]) + bits>>8<<52)
-		r2 := r * r
-		logits[a] = power * (1 + r + r2*(0.5+r*(1.0/6)+r2*(1.0/24)))
-		total += logits[a]
+	edges, logits, z = edges[:len(weights)], logits[:len(weights)], z[:len(weights)]
+	total, size := 0.0, 0.0
+	for a := range weights {
+		x := logits[a] + scale*z[a]
+		logits[a] = x
+		// exp x = 2^(k/256)·exp(u·r), with k whole and |r| ≤ 1/2.
+		x = float64(x * (1 / u)) // the conversion forbids fusing
+		shifted := x + round
+		k, r := math.Float64bits(shifted), x-(shifted-round)
+		power := math.Float64frombits(math.Float64bits(octave[uint8(k)]) + k>>8<<52)
+		weight := power * (1 + r*(u+r*(u*u/2+r*(u*u*u/6+r*(u*u*u*u/24)))))
+		total, size = total+weight, size+x*x
+		weights[a], edges[a] = weight, total
 	}
-	return total
-}
-
-// exponentiateFar is exponentiate for logits of any size, and −Inf.
-func exponentiateFar(logits []float64) (total float64) {
-	top := max(slices.Max(logits), -math.MaxFloat64)
-	for a, x := range logits {
-		logits[a] = math.Exp(x - top)
-		total += logits[a]
-	}
-	return total
+	return size < (600/u)*(600/u)
 }
 
 // choose returns the action on whose weight, laid end to end, the point falls.
@@ -58,6 +43,14 @@ func choose(weights []float64, point float64) (action int) {
 	edge := 0.0
 	for _, w := range weights[:len(weights)-1] {
 		edge += w
+		action += indicator(edge <= point)
+	}
+	return action
+}
+
+// locate is choose, given the running sums of the weights.
+func locate(edges []float64, point float64) (action int) {
+	for _, edge := range edges[:len(edges)-1] {
 		action += indicator(edge <= point)
 	}
 	return action
