@@ -40,8 +40,9 @@ func (a *auditor) checkDescent() {
 	for _, d := range demands {
 		uphill, downhill = max(uphill, -d.XMax), max(downhill, d.X)
 	}
-	if uphill > 10*downhill {
-		cause = "; hardly any step leads downhill: an unstable field, or a wrong sign? (the update is η − γ·H)"
+	mostlyUphill := uphill > 10*downhill
+	if mostlyUphill {
+		cause = "; hardly any step leads downhill: a bias, an unstable field, or a wrong sign? (the update is η − γ·H)"
 	}
 	if witness, d := a.refuteClaim(probe.descent, "C0", "C1"); witness != nil {
 		if cause == "" && a.Claims.of("C0") == 0 && (d.XMax <= 0 || !finite(a.Claims.of("C1"))) {
@@ -53,13 +54,13 @@ func (a *auditor) checkDescent() {
 	// On a bounded region some C0 always does, so without a claim that stands,
 	// A1 is taken to mean: with a C0 that says something.
 	if !finite(a.Claims.of("C0")) || a.report.Check("A1").Verdict == Refuted {
-		if eta, why := a.findAscent(demands.Intercept(0)); eta != nil {
+		if eta, why := a.findAscent(demands.Intercept(0), mostlyUphill); eta != nil {
 			a.refute("A1", eta, "%s%s", why, cause)
 			c.C0, c.C1 = math.Inf(1), math.Inf(1)
 			return
 		}
 	}
-	a.pass("A1", "%s", a.describePair(demands, "C0", "C1", c.C0, c.C1))
+	a.pass("A1", "%s%s", a.describePair(demands, "C0", "C1", c.C0, c.C1), cause)
 }
 
 // describePair also gives a pair without an intercept, if there is one: the
@@ -72,10 +73,11 @@ func (a *auditor) describePair(demands estimate.Demands, interceptName, slopeNam
 	return text + a.standing(interceptName, slopeName)
 }
 
-// findAscent looks for a point that forces C0 up to top, the largest ‖h‖² in the
-// region, or for one from which the mean dynamics climb away. Where the mean
-// step raises V, C0 ≥ ‖h‖² whatever C1 is.
-func (a *auditor) findAscent(top float64) (eta []float64, why string) {
+// findAscent looks for a point from which the mean dynamics climb away, or for a
+// field that points the wrong way throughout. Where the mean step raises V,
+// C0 ≥ ‖h‖² whatever C1 is. That alone is no fault: near its limit a biased field
+// climbs too, but there h fades as the climb steepens.
+func (a *auditor) findAscent(top float64, mostlyUphill bool) (eta []float64, why string) {
 	uphill := func(p probe) float64 {
 		if d := p.descent(); d.XMax < 0 {
 			return d.Y
@@ -83,12 +85,12 @@ func (a *auditor) findAscent(top float64) (eta []float64, why string) {
 		return 0
 	}
 	worst := largest(a.probes, 1, uphill)[0]
-	switch size := uphill(worst); {
-	case size <= 0.01*top:
-	case a.escapes(worst, func(p probe) bool { return uphill(p) > 100*top }):
-		return worst.eta, "the mean dynamics diverge: from the witness they climb V until ‖h‖² is 100 times its largest value in the region, and C0 would have to follow"
-	case size >= 0.9*top:
-		return worst.eta, fmt.Sprintf("the mean step raises V where ‖h‖² is at its largest, %.4g, so C0 must be that large and bounds nothing", size)
+	if uphill(worst) > 0.01*top && a.escapes(worst, func(p probe) bool { return uphill(p) > 100*top }) {
+		return worst.eta, "the mean dynamics diverge: from the witness they climb V until ‖h‖² is 100 times its largest value in the region, so no C0 will do"
+	}
+	steepest := largest(a.probes, 1, func(p probe) float64 { return -p.descent().XMax })[0]
+	if mostlyUphill && uphill(steepest) > top/2 && slices.ContainsFunc(a.probes, func(p probe) bool { return p.descent().Y < top/4 }) {
+		return steepest.eta, fmt.Sprintf("the mean step raises V most where ‖h‖² is large, %.4g, so C0 must be that large and bounds nothing", uphill(steepest))
 	}
 	return nil, ""
 }
@@ -96,7 +98,7 @@ func (a *auditor) findAscent(top float64) (eta []float64, why string) {
 // escapes follows dη/dt = −h, out of the region if need be, and reports whether it gets far.
 func (a *auditor) escapes(p probe, far func(probe) bool) bool {
 	defer func(fault *Check) { a.fault = fault }(a.fault) // a failure out there is no fault
-	start, key := p.eta, a.key()
+	start, key := a.points[0], a.key()
 	for step := range 120 {
 		var speed, gone float64 // in widths of the region
 		for i, scale := range a.space.Scale {

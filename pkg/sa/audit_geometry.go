@@ -66,22 +66,23 @@ func samplesAt(points [][]float64) []*sample {
 	return samples
 }
 
-func (a *auditor) addProbes(samples []*sample) {
+// probesAt leaves out the samples at which an oracle fails.
+func (a *auditor) probesAt(samples []*sample) []probe {
 	probes := make([]probe, len(samples))
 	a.each(len(samples), func(i int, _ uint64) {
 		if p, ok := a.probeAt(samples[i]); ok {
 			probes[i] = p
 		}
 	})
-	a.probes = append(a.probes, slices.DeleteFunc(probes, func(p probe) bool { return p.eta == nil })...)
+	return slices.DeleteFunc(probes, func(p probe) bool { return p.eta == nil })
 }
 
 // probeRegion collects the points on which A1 and A2 are judged, and seeks out the worst.
 func (a *auditor) probeRegion() {
 	if a.meanField != nil {
-		a.addProbes(samplesAt(a.points))
+		a.probes = a.probesAt(samplesAt(a.points))
 	} else {
-		a.addProbes(a.trusted())
+		a.probes = a.probesAt(a.trusted())
 	}
 	goals := []func(probe) float64{func(p probe) float64 { return -floats.Norm(p.h.Value, 2) }}
 	if a.gradV != nil {
@@ -132,8 +133,9 @@ func (a *auditor) seek(goals ...func(probe) float64) {
 			}
 		}
 		a.lookAgain(picked)
-		a.probes = nil
-		a.addProbes(a.trusted())
+		if probes := a.probesAt(a.trusted()); len(probes) > 0 {
+			a.probes = probes
+		}
 		return
 	}
 	found := make([][][]float64, len(goals))
@@ -148,7 +150,7 @@ func (a *auditor) seek(goals ...func(probe) float64) {
 			found[i] = append(found[i], trail[j])
 		}
 	})
-	a.addProbes(samplesAt(slices.Concat(found...)))
+	a.probes = append(a.probes, a.probesAt(samplesAt(slices.Concat(found...)))...)
 }
 
 // measureDrop estimates V0n as V(η_0) less the least V in the region. Without V it integrates GradV.

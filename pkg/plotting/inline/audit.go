@@ -1,0 +1,43 @@
+package inline
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/biasedsa/biasedsa/pkg/plotting"
+	"github.com/biasedsa/biasedsa/pkg/sa"
+)
+
+// ShowAudit shows the checks of an audit as a table, then its summary, and then
+// [plotting.Audit] under the title, if the title is not empty and A1 was examined.
+// A refuted check does not fail the cell.
+func ShowAudit(title string, r *sa.Report) {
+	if r == nil {
+		fail(errors.New("inline: nil report"))
+	}
+	t := NewTable("check", "verdict", "evidence", "witness η")
+	for _, c := range r.Checks {
+		verdict := cell{text: c.Verdict.String(), css: ";white-space:nowrap"}
+		switch c.Verdict {
+		case sa.Refuted:
+			verdict.css += ";color:#e5484d;font-weight:bold"
+		case sa.Unchecked:
+			verdict.css += ";opacity:0.6"
+		}
+		var witness []string
+		for _, eta := range c.Witness {
+			const most = 8
+			text := newCell(eta[:min(len(eta), most)]).text
+			if len(eta) > most {
+				text = strings.TrimSuffix(text, ")") + ", …)"
+			}
+			witness = append(witness, text)
+		}
+		t.rows = append(t.rows, []cell{{text: c.Name}, verdict, {text: c.Detail}, {text: strings.Join(witness, " and ")}})
+	}
+	t.Show()
+	Printf("%s", strings.Join(r.Summary(), "\n"))
+	if title != "" && len(r.Frontier) > 0 {
+		Show(plotting.Audit(title, r))
+	}
+}
