@@ -31,6 +31,7 @@ const (
 // is ever parsed by a shell. It cuts the task off from the notebook that
 // submitted it, which would otherwise show the figures of every task.
 const script = `#!/bin/sh
+exec >>"${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID.log" 2>&1
 unset GONB_PIPE GONB_PIPE_BACK ` + record.DirEnv + `
 export ` + planEnv + `="$1"
 cd "$2" || exit
@@ -92,10 +93,20 @@ func (a *array) submit(ctx context.Context, jobs []job) error {
 	}
 	out, err := command(ctx, "sbatch", slices.Concat(d.Slurm.arguments(), []string{
 		"--parsable", "--job-name=" + a.name, fmt.Sprintf("--array=0-%d", tasks-1),
-		"--chdir=" + a.dir, "--output=%A_%a.log", "--error=%A_%a.log", "--open-mode=append",
+		"--chdir=" + a.dir, "--output=" + a.logPattern(), "--error=" + a.logPattern(), "--open-mode=append",
 		in(scriptFile), in(planFile), workDir, in(programFile)}, os.Args[1:])...)
 	a.jobID, _, _ = strings.Cut(strings.TrimSpace(out), ";") // "ID" or "ID;cluster"
 	return err
+}
+
+// logPattern has Slurm add its own messages, such as a time limit's, to the log
+// that the script writes. Slurm reads the whole path as a pattern, in which a
+// backslash turns off the job's number.
+func (a *array) logPattern() string {
+	if strings.Contains(a.dir, `\`) {
+		return os.DevNull
+	}
+	return filepath.Join(strings.ReplaceAll(a.dir, "%", "%%"), "%A_%a.log")
 }
 
 var arrayLimits = regexp.MustCompile(`(?i)\b(?:MaxArraySize|max_array_tasks) *= *(\d+)`)
@@ -114,23 +125,29 @@ func arrayLimit(config string) int {
 // ended are the states that a job does not leave. A requeued job is PENDING.
 var ended = []string{"BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED", "NODE_FAIL", "OUT_OF_MEMORY", "PREEMPTED", "REVOKED", "TIMEOUT"}
 
-var errNeverStarts = errors.New("sweep: the jobs ask for more than their partition allows, and would wait for ever")
+// hopeless matches the reasons for waiting that time does not remove.
+var hopeless = regexp.MustCompile(`^(PartitionTimeLimit|PartitionConfig|DependencyNeverSatisfied|(QOS|Assoc)Max\w+PerJob\w*|launch.failed.requeued.held)$`)
+
+var errNeverStarts = errors.New("sweep: the jobs would wait for ever")
 
 // active reports whether any task is still in the queue.
 func (a *array) active(ctx context.Context) (bool, error) {
-	out, err := command(ctx, "squeue", "--me", "--all", "--noheader", "--states=all", "--name="+a.name, "--format=%T %r")
+	out, err := command(ctx, "squeue", "--me", "--all", "--noheader", "--states=all", "--name="+a.name, "--format=%T %P %r")
 	if err != nil {
 		return false, err
 	}
-	active := false
 	for line := range strings.Lines(out) {
-		state, reason, _ := strings.Cut(strings.TrimSpace(line), " ")
-		if state == "PENDING" && (reason == "PartitionTimeLimit" || reason == "PartitionConfig") {
-			return true, fmt.Errorf("%w (%s): lower Slurm.Time, CPUs or Memory, or choose another partition", errNeverStarts, reason)
+		state, rest, _ := strings.Cut(strings.TrimSpace(line), " ")
+		partitions, reason, _ := strings.Cut(rest, " ")
+		switch {
+		case slices.Contains(ended, state):
+		case state == "PENDING" && hopeless.MatchString(reason) && !strings.Contains(partitions, ","): // a reason speaks of one partition
+			err = fmt.Errorf("%w, for the reason %q: check Slurm.Time, CPUs, Memory and Options against the limits of the partition %s", errNeverStarts, reason, partitions)
+		default:
+			return true, nil
 		}
-		active = active || !slices.Contains(ended, state)
 	}
-	return active, nil
+	return err != nil, err
 }
 
 // cancel ends the jobs, even after ctx has ended.

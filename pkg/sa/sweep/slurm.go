@@ -99,15 +99,16 @@ func (d *driver) onSlurm(ctx context.Context) (_ *Results, err error) {
 			err = errors.Join(err, a.cancel(ctx))
 		}
 	}()
+	// The queue comes first: a job that ends between the two looks has left its shards.
+	running, err := a.active(ctx)
+	if err != nil {
+		return nil, err
+	}
 	jobs, err := d.prepare(ctx)
 	if err != nil {
 		return nil, err
 	}
 	d.computed = len(jobs)
-	running, err := a.active(ctx)
-	if err != nil {
-		return nil, err
-	}
 	if running {
 		d.warn("an earlier run had left jobs of this sweep in the queue, and this run waited for them")
 	}

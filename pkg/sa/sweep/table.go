@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 
+	"github.com/biasedsa/biasedsa/internal/csvtext"
 	"github.com/biasedsa/biasedsa/pkg/sa"
 )
 
@@ -50,19 +50,16 @@ func (t Table) WriteCSV(w io.Writer) error {
 	}
 	var header []string
 	for _, p := range t.Grid {
-		if strings.IndexAny(strings.TrimSpace(p.Name), "=+-@") == 0 {
-			p.Name = "'" + p.Name
-		}
-		header = append(header, p.Name)
+		header = append(header, csvtext.Name(p.Name))
 	}
 	rows := [][]string{append(header, "value", "stderr", "replicates")}
 	for i, e := range t.Estimates {
 		var row []string
 		at := t.Grid.point(i)
 		for _, p := range t.Grid {
-			row = append(row, fmt.Sprint(at[p.Name]))
+			row = append(row, csvtext.Number(at[p.Name]))
 		}
-		rows = append(rows, append(row, fmt.Sprint(e.Value), fmt.Sprint(e.StdErr), fmt.Sprint(e.Replicates)))
+		rows = append(rows, append(row, csvtext.Number(e.Value), csvtext.Number(e.StdErr), fmt.Sprint(e.Replicates)))
 	}
 	return csv.NewWriter(w).WriteAll(rows)
 }

@@ -41,16 +41,19 @@ func (d *driver) inTask(ctx context.Context, path string) (*Results, error) {
 		exit(errors.Join(fmt.Errorf("sweep: %s names %s, which is not a plan of version %d", planEnv, path, planVersion), err))
 	}
 	d.Workers, d.Progress = p.Workers, nil
-	if d.id() == p.Sweep {
-		d.Dir = p.Dir
+	submitted := d.Slurm != nil && d.id() == p.Sweep
+	if submitted && d.Dir == p.Dir {
 		exit(d.work(ctx, p))
 	}
 	jobs, err := d.survey(ctx)
 	switch {
 	case err != nil:
 		return nil, err
-	case len(jobs) == 0:
+	case len(jobs) == 0: // even if it looks like the plan's: another folder may hold another problem
 		return d.results(), nil
+	case submitted: // its folder has another name here, or a random one
+		d.Dir = p.Dir
+		exit(d.work(ctx, p))
 	case d.Slurm == nil && !slices.ContainsFunc(jobs, func(j job) bool { return d.points[j.Point].changed }):
 		return d.locally(ctx) // in a temporary folder, say; the lock may be the driver's
 	}

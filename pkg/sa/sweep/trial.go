@@ -19,7 +19,7 @@ import (
 // The names of stored folders and shards depend on everything in this file.
 const (
 	folderVersion = 1
-	keySteps      = 32   // steps that tell problems apart at once
+	keySteps      = 48   // steps that tell problems apart at once
 	replaySteps   = 8192 // steps from the start in a shard's check
 	restarts      = 16   // visited iterates in a shard's check
 	restartSteps  = 128  // steps from each of those
@@ -68,13 +68,16 @@ func (d *driver) build(ctx context.Context, i int) (t *trial, err error) {
 
 	// The first of these has sa check the problem and the settings.
 	start, outline := newDigest(), newDigest()
-	if err := t.probe(ctx, newDigest(), p, t.settings(s.First, 1, min(s.Steps, 1))); err != nil {
+	if err := probe(ctx, newDigest(), p, t.settings(s.First, 1, min(s.Steps, 1))); err != nil {
 		return nil, err
 	}
 	if s.Steps > maxSteps {
 		return nil, fmt.Errorf("Settings.Steps = %d: it must lie between 1 and 2^50", s.Steps)
 	}
-	if err := t.probe(ctx, start, p, t.settings(0, 1, min(s.Steps, keySteps))); err != nil {
+	// These are the steps by which sa tells problems apart, so that what it
+	// would refuse to merge or extend never shares a folder.
+	first := s.Gamma(1)
+	if err := probe(ctx, start, p, sa.Settings{Gamma: func(int) float64 { return first }, Steps: keySteps, Average: s.Average, LastOnly: s.LastOnly}); err != nil {
 		return nil, err
 	}
 	start.add(p.Eta0...)
@@ -112,9 +115,10 @@ func (t *trial) settings(first, replicates, steps int) sa.Settings {
 	return s
 }
 
-// probe runs one replicate, and adds its kept iterates to the digest.
-func (t *trial) probe(ctx context.Context, sum *digest, p sa.Problem, s sa.Settings) error {
-	s.LastOnly = false
+// probe runs one replicate, and adds its kept iterates and its last state to the digest.
+func probe(ctx context.Context, sum *digest, p sa.Problem, s sa.Settings) error {
+	// Iterates along the way show more, but long ones could outgrow the shard.
+	s.LastOnly = s.LastOnly && len(p.Eta0) > 4096
 	r, err := sa.Run(ctx, p, s)
 	if ctx.Err() != nil {
 		return ctx.Err()
@@ -126,6 +130,7 @@ func (t *trial) probe(ctx context.Context, sum *digest, p sa.Problem, s sa.Setti
 	for _, eta := range iterates {
 		sum.add(eta...)
 	}
+	sum.add(r.FinalX()[0]...)
 	return err
 }
 
@@ -133,7 +138,7 @@ func (t *trial) probe(ctx context.Context, sum *digest, p sa.Problem, s sa.Setti
 // one of its replicates and at iterates that they visited.
 func (t *trial) check(ctx context.Context, r *sa.Result, first int) (string, error) {
 	sum := newDigest()
-	if err := t.probe(ctx, sum, t.problem, t.settings(first, 1, min(r.Steps(), replaySteps))); err != nil {
+	if err := probe(ctx, sum, t.problem, t.settings(first, 1, min(r.Steps(), replaySteps))); err != nil {
 		return "", err
 	}
 	for _, eta := range r.Final() {
@@ -149,8 +154,11 @@ func (t *trial) check(ctx context.Context, r *sa.Result, first int) (string, err
 		back := max(0, len(ks)-1-j*j*len(ks)/(count*count)) // the end first, then ever further back
 		p, s := t.problem, t.settings(first+j, 1, min(r.Steps(), restartSteps))
 		p.Eta0, s.Gamma = iterates[back], func(int) float64 { return t.gamma(max(ks[back], 1)) }
+		if j == 0 { // the only place where the chain's state is known
+			p.X0 = r.FinalX()[0]
+		}
 		// A restart can fail, from a diverged iterate for one. It then adds nothing, every time.
-		if err := t.probe(ctx, sum, p, s); err != nil && ctx.Err() != nil {
+		if err := probe(ctx, sum, p, s); err != nil && ctx.Err() != nil {
 			return "", err
 		}
 	}
