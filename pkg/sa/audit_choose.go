@@ -75,8 +75,15 @@ func (a *auditor) chooseConstants() {
 func (a *auditor) choose(p pairing) {
 	demands, c := p.demands(), &a.report.Constants
 	slopes := demands.Slopes()
-	if p.slope == &c.Sigma1Sq {
+	set := func(slope float64) { *p.intercept, *p.slope = demands.Intercept(slope), slope }
+	saysSomething := func(slope float64) bool { set(slope); return a.boundFor(*c) < demands.Intercept(0) }
+	switch {
+	case p.slope == &c.Sigma1Sq:
 		slopes = varianceSlopes(demands)
+	case p.slope == &c.C1 && !slices.ContainsFunc(slopes, saysSomething):
+		// The least of bounds above every ‖h‖² has C1 near 0, and so a wild step.
+		unit := demands.Unit()
+		slopes = append(slices.DeleteFunc(slopes, func(slope float64) bool { return slope <= unit }), unit)
 	}
 	within := slices.DeleteFunc(slices.Clone(slopes), func(slope float64) bool { return demands.Intercept(slope) > a.Claims.of(p.names[0]) })
 	if claim := a.Claims.of(p.names[1]); finite(claim) {
@@ -84,7 +91,6 @@ func (a *auditor) choose(p pairing) {
 	} else if len(within) > 0 && demands.Refute(a.Claims.of(p.names[0]), claim) == nil {
 		slopes = within
 	}
-	set := func(slope float64) { *p.intercept, *p.slope = demands.Intercept(slope), slope }
 	// Where the bound has no say, a small intercept counts for more than a small slope.
 	price := 0.01 * demands.Intercept(0) / demands.Unit()
 	best, leastBound, leastCost := slopes[0], math.Inf(1), math.Inf(1)

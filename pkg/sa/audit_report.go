@@ -95,7 +95,8 @@ type Report struct {
 	// may be larger. They are +Inf where it credits none, and marked Estimated.
 	Constants Constants
 	// Frontier lists the pairs of A1 by increasing C1. Constants has the one with
-	// the least bound, among those that the claims allow.
+	// the least bound, among those that the claims allow. If all the bounds exceed
+	// every ‖h‖² seen, it passes over the smallest C1, whose steps are wild.
 	Frontier []Tradeoff
 	Probes   []Probe
 	// MeanField and GradV are the problem's oracles or, where one is missing or

@@ -219,13 +219,14 @@ func TestAuditWitnessesBreakTheClaims(t *testing.T) {
 	}
 }
 
-// Near its limit a biased field leads uphill, which must not pass for a wrong sign.
+// Near its limit a biased field leads uphill, which must neither pass for a wrong
+// sign nor earn a wild step. Here h(0) = −1 and ∇V(0) = 0, so C0 ≥ 1.
 func TestAuditDoesNotRefuteABiasSeenFromClose(t *testing.T) {
 	skipIfShort(t)
 	p := line(nil, func(s sa.State) float64 { return s.Eta[0] - 1 + uniform(s.Rand) })
 	for _, hi := range []float64{0.1, 0.5, 1, 1.2} {
 		report := audit(t, p, sa.Box([]float64{0}, []float64{hi}), nil)
-		if wantNear(t, "C0", report.Constants.C0, 1, 0.05); len(report.Refuted()) > 0 {
+		if c := report.Constants; c.C0 < 0.95 || c.C1 < 0.5 || len(report.Refuted()) > 0 || !strings.Contains(report.String(), "says nothing") {
 			t.Errorf("on [0, %v]:\n%v", hi, report)
 		}
 	}
