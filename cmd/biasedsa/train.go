@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -138,13 +139,7 @@ func (o trainOptions) train(ctx context.Context, mdp *pg.MDP, progress io.Writer
 	}
 	update, erase := newProgress(progress, "training")
 	defer erase()
-	// To the library a Lambda of 0 means the default; the next number up acts as 0.
-	lambda := max(o.lambda, math.SmallestNonzeroFloat64)
-	t, err := pg.Train(ctx, model, pg.Settings{Steps: int(o.steps), Lambda: lambda, Seed: o.seed, Progress: update})
-	if err == nil {
-		t.Report.Lambda = o.lambda
-	}
-	return t, err
+	return pg.Train(ctx, model, pg.Settings{Steps: int(o.steps), Lambda: cmp.Or(o.lambda, pg.NoTrace), Seed: o.seed, Progress: update})
 }
 
 func (o trainOptions) evaluate(ctx context.Context, mdp *pg.MDP) (_ *pg.Training, err error) {

@@ -118,8 +118,13 @@ func (l *learner) advance(s sa.State, gamma []float64) {
 
 		w, z, gain := t.w[state*n:][:n], t.z[state*n:][:n], t.rowGain(state)
 		missed, decay := t.visit(state)
-		if !exponentiate(weights, edges, w, gain*missed, z) || partial {
+		if !exponentiate(weights, edges, w, gain*missed, z) {
 			l.softmax(weights, s.Eta, state)
+			floats.CumSum(edges, weights)
+		} else if partial {
+			for a := range weights {
+				weights[a] *= float64(indicator(l.mdp.offers(state*n + a)))
+			}
 			floats.CumSum(edges, weights)
 		}
 		total := edges[n-1]

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strconv"
 
 	"gonum.org/v1/gonum/floats"
 )
@@ -97,8 +96,8 @@ func (m *MDP) Assess(ctx context.Context, p Policy, lambda float64) (r *Report, 
 		}
 	}
 	if score(r.Limit) < goodScore {
-		r.Warnings = append(r.Warnings, fmt.Sprintf("λ = %s is too short-sighted for this table: it leads to a score of %.2f; try λ = %v, with more steps",
-			strconv.FormatFloat(lambda, 'g', -1, 32), score(r.Limit), r.AdvisedLambda))
+		r.Warnings = append(r.Warnings, fmt.Sprintf("λ = %v is too short-sighted for this table: it leads to a score of %.2f; try λ = %v, with more steps",
+			lambda, score(r.Limit), r.AdvisedLambda))
 	}
 	return r, nil
 }

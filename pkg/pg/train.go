@@ -15,13 +15,18 @@ const (
 	DefaultLambda = 0.98
 )
 
+// NoTrace, as [Settings.Lambda], asks for λ = 0.
+const NoTrace = -1
+
 // Settings says how to train. The zero value needs no tuning.
 type Settings struct {
 	// Steps is the number of actions to take; 0 means DefaultSteps.
 	Steps int
-	// Lambda is the decay of the trace once it has warmed up; 0 means DefaultLambda.
+	// Lambda is the decay of the trace once it has warmed up, below 1.
+	// 0 means DefaultLambda, and NoTrace means 0.
 	Lambda float64
-	Seed   uint64
+	// Seed decides the random stream: equal settings give equal results.
+	Seed uint64
 	// Progress, if set, is called now and then with the steps taken.
 	Progress func(done, total int)
 }
@@ -60,6 +65,9 @@ func Train(ctx context.Context, m *Model, s Settings) (*Training, error) {
 		return nil, errors.New("pg: the model is nil")
 	}
 	s.Steps, s.Lambda = cmp.Or(s.Steps, DefaultSteps), cmp.Or(s.Lambda, DefaultLambda)
+	if s.Lambda == NoTrace {
+		s.Lambda = 0
+	}
 	if s.Steps < 0 {
 		return nil, fmt.Errorf("pg: Settings.Steps = %d: it must be positive, or 0 for the default", s.Steps)
 	}

@@ -3,8 +3,7 @@ package pg
 import "math"
 
 // What Train does over a run. All is in units of the rewards' spread.
-var (
-	stepScale  = 1.0
+const (
 	stepOffset = 1e4
 	// Over the last part of a run the step falls to 0, which averages out the noise.
 	coolDown = 0.5
@@ -25,7 +24,7 @@ var (
 // stepSize returns γ_k in a run of total steps.
 func stepSize(k, total int) float64 {
 	left := float64(total-k+1) / float64(total)
-	return stepScale / math.Sqrt(float64(k)+stepOffset) * min(1, left/coolDown)
+	return min(1, left/coolDown) / math.Sqrt(float64(k)+stepOffset)
 }
 
 // anneal returns λ and the entropy weight at a fraction of the run.
