@@ -93,31 +93,30 @@ func (o *fitOptions) setDecimal(mark string) error {
 }
 
 func (o *fitOptions) run(cmd *cobra.Command, path string) error {
-	in, name, piped := cmd.InOrStdin(), "standard input", true
+	in, name := cmd.InOrStdin(), "standard input"
 	if path != "-" {
 		f, err := os.Open(path)
 		if err != nil {
 			return err
 		}
 		defer f.Close()
-		info, err := f.Stat()
-		if err != nil {
-			return err
-		}
-		in, name, piped = f, path, !info.Mode().IsRegular()
+		in, name = f, path
 	}
 	reader, err := dataset.NewReader(in, o.table)
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
 	o.settings.Columns, o.settings.K = reader.Columns(), o.maxK
+	if _, err := emgmm.NewStream(o.settings); err != nil { // refuses a size before the table is read
+		return fmt.Errorf("%s: %w", name, err)
+	}
 
 	rows, lines := &spool{d: len(reader.Columns())}, &spool{d: 1}
 	defer rows.close()
 	defer lines.close()
 	job := fitJob{fitOptions: o, reader: reader, rows: rows, lines: lines, stderr: cmd.ErrOrStderr()}
 	fit := job.fitStored
-	if piped && !o.settings.Converge && o.labels == "" {
+	if isPipe(in) && !o.settings.Converge && o.labels == "" {
 		fit = job.fitPiped
 	}
 	report, err := fit(cmd.Context())
@@ -125,6 +124,15 @@ func (o *fitOptions) run(cmd *cobra.Command, path string) error {
 		return fmt.Errorf("%s: %w", name, err)
 	}
 	return errors.Join(job.print(cmd.OutOrStdout(), report), job.writeOutputs(report.Model))
+}
+
+func isPipe(r io.Reader) bool {
+	f, ok := r.(*os.File)
+	if !ok {
+		return true
+	}
+	info, err := f.Stat()
+	return err != nil || !info.Mode().IsRegular()
 }
 
 // A fitJob is one table on its way to a fit.
@@ -174,6 +182,11 @@ func (j fitJob) fitStored(ctx context.Context) (*fitReport, error) {
 	if err != nil {
 		return nil, err
 	}
+	return j.fitRows(ctx)
+}
+
+// fitRows fits the rows that have been read.
+func (j fitJob) fitRows(ctx context.Context) (*fitReport, error) {
 	settings := j.settings
 	var erase func()
 	settings.Progress, erase = newProgress(j.stderr, "fitting")

@@ -9,7 +9,7 @@ import (
 )
 
 // A pipeFit fits rows that can be read only once. It keeps the first of them,
-// on which it chooses K and a start. Later rows are scored just before they are
+// on which it chooses K and a start. Later rows are scored just after they are
 // learnt from, since they are gone by the time the final model is known.
 type pipeFit struct {
 	fitJob
@@ -24,7 +24,7 @@ type pipeFit struct {
 const pipeBlockRows = 4096
 
 func (j fitJob) fitPiped(ctx context.Context) (*fitReport, error) {
-	p := &pipeFit{fitJob: j, headRows: min(100_000, max(8192, spoolValues/j.rows.d))}
+	p := &pipeFit{fitJob: j, headRows: min(100_000, max(1<<14, spoolValues/j.rows.d))}
 	err := j.each(ctx, func(row []float64) error {
 		if p.rows.n < p.headRows {
 			return p.rows.add(row...)
@@ -37,6 +37,9 @@ func (j fitJob) fitPiped(ctx context.Context) (*fitReport, error) {
 	if err != nil {
 		return nil, err
 	}
+	if p.stream == nil && len(p.block) == 0 { // the head was all of it
+		return j.fitRows(ctx)
+	}
 	if err := p.flush(ctx); err != nil {
 		return nil, err
 	}
@@ -48,20 +51,15 @@ func (j fitJob) fitPiped(ctx context.Context) (*fitReport, error) {
 	if best.Score, err = best.Result.Score(p.rows); err != nil {
 		return nil, err
 	}
-	if n := p.stream.Rows(); n > p.rows.n {
-		best.Score.Rows = n
-		best.Score.MeanLogLik = (best.Score.MeanLogLik*float64(p.rows.n) + p.tailLogLik) / float64(n)
-		if p.minK < p.maxK {
-			p.choice = append(p.choice, fmt.Sprintf("K was chosen on the first %d rows of the pipe", p.rows.n))
-		}
-	}
+	best.Score.Rows = p.stream.Rows()
+	best.Score.MeanLogLik = (best.Score.MeanLogLik*float64(p.rows.n) + p.tailLogLik) / float64(best.Score.Rows)
 	for _, warning := range p.choice {
 		if !slices.Contains(best.Result.Warnings, warning) {
 			best.Result.Warnings = append(best.Result.Warnings, warning)
 		}
 	}
 	report := j.report(best, p.candidates)
-	report.Estimated = p.stream.Rows() > p.rows.n
+	report.Estimated = true
 	return report, nil
 }
 
@@ -77,16 +75,16 @@ func (p *pipeFit) flush(ctx context.Context) error {
 	}
 	rows := emgmm.Rows(slices.Collect(slices.Chunk(p.block, p.rows.d)))
 	p.block = p.block[:0]
+	if err := p.stream.Add(ctx, rows...); err != nil {
+		return err
+	}
 	current, err := p.stream.Result(ctx)
 	if err != nil {
 		return err
 	}
 	score, err := current.Score(rows)
-	if err != nil {
-		return err
-	}
 	p.tailLogLik += score.MeanLogLik * float64(len(rows))
-	return p.stream.Add(ctx, rows...)
+	return err
 }
 
 // start chooses K on the head, and gives the head to a new stream.
@@ -97,12 +95,10 @@ func (p *pipeFit) start(ctx context.Context) (err error) {
 		if best, p.candidates, err = emgmm.Select(ctx, p.rows, p.minK, p.maxK, settings); err != nil {
 			return err
 		}
-		settings.K, p.choice = len(best.Result.Weights), best.Result.Warnings
+		settings.K = len(best.Result.Weights)
+		p.choice = append(slices.Clone(best.Result.Warnings), fmt.Sprintf("K was chosen on the first %d rows of the pipe", p.rows.n))
 	}
-	// A pipe that ends within the head never starts online EM, and is fitted like a file.
-	if settings.StartRows = p.headRows; len(p.block) == 0 {
-		settings.StartRows++
-	}
+	settings.StartRows = p.headRows
 	if p.stream, err = emgmm.NewStream(settings); err != nil {
 		return err
 	}

@@ -63,7 +63,7 @@ func writeTraining(w io.Writer, mdp *pg.MDP, t *pg.Training, saved bool) error {
 	row("uniform", r.Uniform)
 	fmt.Fprintln(table)
 	if t.Steps > 0 || saved {
-		fmt.Fprintf(table, "Score %.3f (uniform is 0, optimal is 1). The gap to the optimum is %.3g; the limit of λ has %.3g.\n",
+		fmt.Fprintf(table, "Score %.3f (uniform is 0, optimal is 1). The gap to the optimum is %.3g; the bias of λ would leave %.3g.\n",
 			r.Score, max(0, r.Optimal-r.Reward), max(0, r.Optimal-r.Limit))
 	}
 	fmt.Fprintf(table, "The optimal chain has a memory of %.3g steps. Use a λ of at least %v.\n", r.Memory, r.AdvisedLambda)

@@ -1,4 +1,4 @@
-// Package layout_test keeps the imports pointing one way.
+// Package layout_test keeps the imports pointing one way, and the released API in place.
 package layout_test
 
 import (
@@ -10,19 +10,19 @@ import (
 
 const module = "github.com/biasedsa/biasedsa/"
 
-// imports lists, for each matching package, the given field of go list.
-func imports(t *testing.T, field, pattern string) map[string][]string {
+// goList maps each listed package to what the template gives for it, with the module's prefix cut from paths.
+func goList(t *testing.T, template string, args ...string) map[string]string {
 	t.Helper()
-	out, err := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .`+field+` " "}}`, module+pattern).Output()
+	out, err := exec.Command("go", append([]string{"list", "-f", "{{.ImportPath}} " + template}, args...)...).Output()
 	if err != nil || len(out) == 0 {
-		t.Fatalf("go list %s found nothing: %v", pattern, err)
+		t.Fatalf("go list %s found nothing: %v", args, err)
 	}
-	graph := map[string][]string{}
+	packages := map[string]string{}
 	for line := range strings.Lines(strings.ReplaceAll(string(out), module, "")) {
-		paths := strings.Fields(line)
-		graph[paths[0]] = paths[1:]
+		path, rest, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
+		packages[path] = rest
 	}
-	return graph
+	return packages
 }
 
 func TestImportsPointOneWay(t *testing.T) {
@@ -33,8 +33,8 @@ func TestImportsPointOneWay(t *testing.T) {
 		"pkg/pg/...":       append([]string{"pkg/emgmm"}, display...),
 		"pkg/plotting/...": {"pkg/emgmm", "pkg/pg"},
 	} {
-		for pkg, deps := range imports(t, "Deps", pattern) {
-			for _, dep := range deps {
+		for pkg, deps := range goList(t, `{{join .Deps " "}}`, module+pattern) {
+			for dep := range strings.FieldsSeq(deps) {
 				if slices.ContainsFunc(forbidden, func(prefix string) bool { return strings.HasPrefix(dep, prefix) }) {
 					t.Errorf("%s depends on %s", pkg, dep)
 				}
@@ -44,8 +44,8 @@ func TestImportsPointOneWay(t *testing.T) {
 }
 
 func TestOnlyInlineImportsGoNB(t *testing.T) {
-	for pkg, direct := range imports(t, "Imports", "...") {
-		if pkg != "pkg/plotting/inline" && strings.Contains(strings.Join(direct, " "), "janpfeifer/gonb") {
+	for pkg, direct := range goList(t, `{{.Imports}}`, module+"...") {
+		if pkg != "pkg/plotting/inline" && strings.Contains(direct, "janpfeifer/gonb") {
 			t.Errorf("%s imports GoNB", pkg)
 		}
 	}

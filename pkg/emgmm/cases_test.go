@@ -151,7 +151,7 @@ func TestChunking(t *testing.T) {
 	for _, size := range []int{7, 1000} {
 		same(t, fmt.Sprint(size, " at a time"), must(feed(t, must(emgmm.NewStream(s)), rows, size).Result(t.Context())), want)
 	}
-	for _, cut := range []int{0, 100, 8192, len(rows) / 2} {
+	for _, cut := range []int{0, 100, 16_384, len(rows) / 2} {
 		path, first := filepath.Join(t.TempDir(), "stream.json"), feed(t, must(emgmm.NewStream(s)), rows[:cut], 1000)
 		if cut > 0 {
 			must(first.Result(t.Context())) // reading must not disturb it

@@ -29,7 +29,8 @@ type Result struct {
 // subsample and runs EM to convergence from the best. Above that it makes one
 // pass of online EM, in a shuffled order, from a start found on a subsample.
 // A fit with a collapsed component wins only if it is clearly better without
-// the likelihood that collapse brings, and comes with a warning. Components are sorted by their means.
+// the likelihood that collapse brings, and comes with a warning. Components are
+// sorted by their means.
 func Fit(ctx context.Context, data Data, s Settings) (*Result, error) {
 	r, err := fit(ctx, data, s)
 	return r, explain(err, data)
@@ -84,6 +85,9 @@ func (s *search) converge(ctx context.Context, data Data) (*solution, error) {
 		return nil, err
 	}
 	best, err := s.polish(ctx, candidates, data)
+	if n, _ := data.Dims(); err == nil && n > s.StartRows {
+		best, err = s.rescue(ctx, best, data)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -111,7 +115,9 @@ func (s *search) onePass(ctx context.Context, data Data) (*Result, error) {
 	if err := final.sort(); err != nil {
 		return nil, err
 	}
-	return s.result(final, n), nil
+	r := s.result(final, n)
+	r.stray(em.Stray)
+	return r, nil
 }
 
 func (s *search) result(fit *solution, n int) *Result {

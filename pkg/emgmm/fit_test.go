@@ -230,3 +230,19 @@ func TestFitStopsWhenCancelled(t *testing.T) {
 		t.Errorf("got the error %v", err)
 	}
 }
+
+func TestOnePassReportsAnOutlierThatItsStartMissed(t *testing.T) {
+	rows, s := sample(twoEllipses(), 120_000, 1), emgmm.Settings{K: 2, Starts: 1, StartRows: 1000}
+	rows[77_777] = []float64{-9999, 1}
+	warned(t, must(emgmm.Fit(t.Context(), rows, s)), "the row [-9999 1] lay")
+	warned(t, must(must(emgmm.LoadStream(saved(t, feed(t, must(emgmm.NewStream(s)), rows, 1000)), nil)).Result(t.Context())), "the row [-9999 1] lay")
+}
+
+func TestFitFindsAGroupThatItsSampleMissed(t *testing.T) {
+	rows := sample(twoEllipses(), 20_000, 1)
+	for _, row := range rows[:10] {
+		row[0] += 300
+	}
+	fit := cleanFit(t, rows, emgmm.Settings{K: 3, Starts: 8, StartRows: 500})
+	near(t, "rows in the last component", []float64{fit.Weights[2] * 20_000}, []float64{10}, 1e-6)
+}

@@ -16,6 +16,7 @@ type iterate struct {
 	Steps   int       `json:"steps"`
 	Start   int       `json:"start_rows"` // that the first statistics came from
 	Seen    int       `json:"seen_rows"`  // the start's included
+	Stray   stray     `json:"stray,omitzero"`
 }
 
 // onlineEM is the recursion s ← s + γ(s̄(batch; θ̄(s)) − s), with an average
@@ -56,7 +57,11 @@ func (em *onlineEM) step(ctx context.Context, data Data, from, to int) error {
 	if !(0 < gamma && gamma <= 1) {
 		return fmt.Errorf("emgmm: step %d is %g; online EM needs 0 < γ ≤ 1", k, gamma)
 	}
-	if _, err := em.expect(ctx, em.target, em.current, data, from, to); err != nil {
+	logLik, err := em.expect(ctx, em.target, em.current, data, from, to)
+	if err == nil {
+		err = em.noteStray(ctx, data, from, to, logLik)
+	}
+	if err != nil {
 		return err
 	}
 	blend(em.Stats, gamma*float64(to-from)/float64(em.batch), em.target)

@@ -46,6 +46,7 @@ func TestGoldenModel(t *testing.T) {
 func TestGoldenStream(t *testing.T) {
 	const cut = 103
 	rows := sample(twoEllipses(), 1000, 1)
+	rows[70][1] = 50 // a stray, so that the file has every field
 	stream := feed(t, must(emgmm.NewStream(emgmm.Settings{K: 2, Columns: []string{"x", "y"}, Starts: 2, StartRows: 60, Batch: 20, Seed: 1 << 60})), rows[:cut], 1)
 	refresh(t, goldenStream, stream)
 	resumed := must(emgmm.LoadStream(goldenStream, nil))

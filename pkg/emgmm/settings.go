@@ -34,7 +34,7 @@ type Settings struct {
 	// cost: from 4 to 240, and 1 in [Fit]'s single pass.
 	Starts int
 	// StartRows is the number of rows on which starts are tried. The default is
-	// 8192 before online EM and 32,768 otherwise, or more for a large mixture.
+	// 16,384 before online EM and 32,768 otherwise, or more for a large mixture.
 	StartRows int
 	// Converge makes [Fit] iterate to convergence however many rows there are.
 	Converge bool
@@ -91,7 +91,7 @@ func defaultStartRows(s Settings, d int) int {
 	if s.Covariance != Full {
 		d = min(d, 8)
 	}
-	return min(manyRows, 1<<23/max(1, s.K), max(8192, 64*s.K*max(4, d)))
+	return min(manyRows, 1<<23/max(1, s.K), max(1<<14, 64*s.K*max(4, d)))
 }
 
 // searchRows is the sample for a search that is meant to find the best optimum.

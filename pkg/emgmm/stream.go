@@ -31,7 +31,11 @@ type Stream struct {
 // NewStream returns a stream that has seen no row.
 func NewStream(s Settings) (*Stream, error) {
 	s.Progress = nil
-	if err := s.check(); err != nil {
+	err := s.check()
+	if err == nil && s.Columns != nil {
+		err = checkSize(s.Covariance, s.K, len(s.Columns), s.Columns)
+	}
+	if err != nil {
 		return nil, err
 	}
 	return &Stream{settings: s}, nil
@@ -121,7 +125,7 @@ func (s *Stream) fitPending(ctx context.Context) (*search, *solution, error) {
 // Result returns the fit to all the rows so far, and leaves the stream as it
 // is. Before the start that costs a whole [Fit], and later one mini-batch.
 //
-// It warns if the rows are sorted or drift, unless the step is constant.
+// It warns of rows that are sorted, drift or lie far out, unless the step is constant.
 func (s *Stream) Result(ctx context.Context) (*Result, error) {
 	if s.rows == 0 {
 		return nil, errors.New("emgmm: the stream has no rows yet")
@@ -150,7 +154,11 @@ func (s *Stream) Result(ctx context.Context) (*Result, error) {
 		return nil, err
 	}
 	r := em.current.result(s.whole.mixture, s.rows, s.settings.Columns)
-	if j, found := s.order.drifting(); found && !em.constant() {
+	if em.constant() { // it forgets
+		return r, nil
+	}
+	r.stray(em.Stray)
+	if j, found := s.order.drifting(); found {
 		r.warn("the rows are not in random order: they are sorted or drift, most clearly in %s, so this fit is unreliable; shuffle them, fit them from a file, or track them with a constant step",
 			r.column(j))
 	}

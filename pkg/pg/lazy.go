@@ -128,7 +128,7 @@ func (l *learner) advance(s sa.State, gamma []float64) {
 			floats.CumSum(edges, weights)
 		}
 		total := edges[n-1]
-		if point := total * u; point < fences[action] || point >= edges[action] {
+		if point := total * u; !(fences[action] <= point && point < edges[action]) {
 			action = locate(edges, point)
 			floats.ScaleTo(guess, 1/total, edges)
 		}

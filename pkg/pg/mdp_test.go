@@ -3,6 +3,7 @@ package pg_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"runtime"
@@ -127,9 +128,15 @@ func TestOptimalIsTheBestOfAllPolicies(t *testing.T) {
 }
 
 func TestRingStaysSparse(t *testing.T) {
+	const n = 20_000
+	rows := make([]string, n)
+	for s := range rows {
+		rows[s] = fmt.Sprintf(`"%d": {"0": [[1, %[1]d, 0, false]], "1": [[1, %d, %d, false]]}`, s, (s+1)%n, max(0, 1-s))
+	}
+	text := "{" + strings.Join(rows, ",") + "}"
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	near(t, "optimal", optimal(t.Context(), ring(20_000)), 5e-5, 1e-15)
+	near(t, "optimal", optimal(t.Context(), parse(text)), 5e-5, 1e-15)
 	runtime.ReadMemStats(&after)
 	// All that was ever allocated; one dense table would take 3200 MB.
 	if total := (after.TotalAlloc - before.TotalAlloc) >> 20; total > 200 {

@@ -47,6 +47,43 @@ func TestLazyTraceOverLongRounds(t *testing.T) {
 	}
 }
 
+func TestFastPathsWithHugeLogits(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		model, rnd := awkwardModel(t)
+		p := must(model.Problem(pg.Method{Lambda: 0.5}))
+		p.Eta0 = normals(model.Dim(), rnd)
+		floats.AddConst([]float64{-900, -250, 590, 1000}[rnd.IntN(4)], p.Eta0)
+		s := sa.Settings{Gamma: sa.Power(0.01, 0.5, 0), Steps: 200, Seed: rnd.Uint64()}
+		allNear(t, "η", must(sa.Run(t.Context(), p, s)).Final()[0], must(sa.Run(t.Context(), plain(p), s)).Final()[0], 1e-9)
+	})
+}
+
+func TestWorkersLeaveTheBitsAlone(t *testing.T) {
+	for _, model := range []*pg.Model{referenceModel(), tabular(table("frozenlake4x4"))} {
+		p := must(model.Problem(pg.Method{Lambda: 0.9, Baseline: true}))
+		run := func(workers int) []float64 {
+			s := sa.Settings{Gamma: sa.Power(1, 0.5, 0), Steps: 3000, Replicates: 21, Workers: workers}
+			return slices.Concat(must(sa.Run(t.Context(), p, s)).Final()...)
+		}
+		allNear(t, "η", run(5), run(1), 0)
+	}
+}
+
+// The expected errors come from a separate NumPy implementation, to ±0.4%.
+func TestCorollary2OnTheAliasedMDP(t *testing.T) {
+	for lambda, want := range map[float64]float64{0.5: 5.35e-3, 0.6: 3.36e-3, 0.7: 1.82e-3, 0.8: 0.853e-3, 0.9: 0.803e-3, 0.95: 2.12e-3, 0.98: 5.08e-3} {
+		if testing.Short() && lambda != 0.9 {
+			continue
+		}
+		const n = 100_000
+		p := must(pg.Aliased().Problem(pg.Method{Lambda: lambda}))
+		run := must(sa.Run(t.Context(), p, sa.Settings{Gamma: sa.Power(1, 0.5, 100), Steps: n, Replicates: 128}))
+		got := must(must(run.Stopped(t.Context(), sa.SqNorm(p.GradV), sa.Stopping{}, []int{n})).At(n))
+		t.Logf("λ = %v: %v", lambda, got)
+		near(t, fmt.Sprint("E‖∇J‖² at λ = ", lambda), got.Value, want, 4*math.Hypot(got.StdErr, 0.004*want))
+	}
+}
+
 func TestDriftAveragesToTheMeanField(t *testing.T) {
 	corridor := table("short_corridor")
 	uneven := must(pg.NewMDP([][][]pg.Outcome{{sure(1, 1), nil, sure(0, 0)}, {nil, sure(0, -1), sure(1, 2)}}, nil))

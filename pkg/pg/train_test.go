@@ -75,6 +75,14 @@ func TestTrainIgnoresTheScaleOfFeatures(t *testing.T) {
 	}
 }
 
+// With no trace the aliased MDP's field is p(1−p)², which drives p to 1.
+func TestTrainWithNoTrace(t *testing.T) {
+	got := must(pg.Train(t.Context(), pg.Aliased(), pg.Settings{Steps: 100_000, Lambda: pg.NoTrace}))
+	if got.Report.Lambda != 0 || got.Policy[0][1] < 0.9 {
+		t.Errorf("λ = %v gave the policy %v", got.Report.Lambda, got.Policy)
+	}
+}
+
 func TestTrainWithoutATable(t *testing.T) {
 	corridor := table("short_corridor")
 	got := train(t, tabular(untabled{corridor}), 300_000)
@@ -105,6 +113,7 @@ func TestTrainRefuses(t *testing.T) {
 		"at least 32":                         errorOf(pg.Simulate(t.Context(), forest, forest.Uniform(), 5, 0)),
 		"Steps = -1":                          errorOf(pg.Train(t.Context(), pg.Aliased(), pg.Settings{Steps: -1})),
 		"λ = 1":                               errorOf(pg.Train(t.Context(), pg.Aliased(), pg.Settings{Lambda: 1})),
+		"λ = -0.5":                            errorOf(pg.Train(t.Context(), pg.Aliased(), pg.Settings{Lambda: -0.5})),
 		"model is nil":                        errorOf(pg.Train(t.Context(), nil, pg.Settings{})),
 	} {
 		wantError(t, err, part)

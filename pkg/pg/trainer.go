@@ -142,7 +142,7 @@ func (t *trainer) conclude(ctx context.Context) (err error) {
 		return err
 	}
 	if t.Report.Score < goodScore {
-		remedy := "try more steps or another seed"
+		remedy := "try more steps, or another seed or λ"
 		if t.model.features != nil {
 			remedy = "the features may allow no better; if they do, " + remedy
 		}

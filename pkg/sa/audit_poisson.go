@@ -54,7 +54,7 @@ type poissonJob struct {
 	next  [][]float64 // the answer of each of the independent chains; nil on failure
 }
 
-// simulatePoisson screens pairs of η and X, and then measures the largest afresh.
+// simulatePoisson screens pairs of η and X twice, and then measures the largest afresh.
 func (a *auditor) simulatePoisson() (l0, l0Sharp, l1 evidence) {
 	trusted := a.trusted()
 	if len(trusted) == 0 {
@@ -63,11 +63,20 @@ func (a *auditor) simulatePoisson() (l0, l0Sharp, l1 evidence) {
 	horizon := int(6*a.report.MixingTime) + 2
 	budget := a.scaled(min(600_000, 3_000_000/a.dim)) / (chains * horizon) // rounds of all chains, for each kind of job
 	count := min(max(budget/4, 3), 64)
+	rounds := min(max(budget/count, 1), a.scaled(16))
+	run := func(jobs []poissonJob, rounds int) []poissonJob {
+		a.each(len(jobs), func(i int, key uint64) { jobs[i].next = a.poissonSums(jobs[i], horizon, rounds, key) })
+		return jobs
+	}
+	// Half of the points are the likeliest, with large noise; half are any.
+	picked := largest(trusted, count/8+1, func(s *sample) float64 { return a.largestNoise(s).value })
 	var levels, slopes []poissonJob
-	// Half of the points are the likeliest, with large noise and long memory; half are any.
-	picked := largest(trusted, count/8+1, func(s *sample) float64 { return a.largestNoise(s).value * math.Sqrt(s.time()) })
-	for _, s := range slices.Concat(picked, trusted[:len(picked)]) {
-		for _, v := range s.extremes(4) {
+	for i, s := range slices.Concat(picked, trusted[:len(picked)]) {
+		states := 4
+		if i < 3 {
+			states = max(count/4, 4)
+		}
+		for _, v := range s.extremes(states) {
 			levels = append(levels, poissonJob{sample: s, from: v})
 		}
 	}
@@ -79,12 +88,9 @@ func (a *auditor) simulatePoisson() (l0, l0Sharp, l1 evidence) {
 			slopes = append(slopes, poissonJob{sample: s, from: states[i%len(states)], other: other})
 		}
 	}
-	run := func(jobs []poissonJob, rounds int) []poissonJob {
-		a.each(len(jobs), func(i int, key uint64) { jobs[i].next = a.poissonSums(jobs[i], horizon, rounds, key) })
-		return jobs
-	}
 	best := func(jobs []poissonJob, withNoise bool) (top evidence) {
 		size := func(j poissonJob) float64 { return a.poissonSize(j, withNoise).value }
+		jobs = run(largest(jobs, count/8+2, size), 4*rounds)
 		for _, j := range run(largest(jobs, 2, size), min(max(budget/8, 4), a.scaled(128))) {
 			if e := a.poissonSize(j, withNoise); e.value >= top.value {
 				top = e
@@ -92,7 +98,6 @@ func (a *auditor) simulatePoisson() (l0, l0Sharp, l1 evidence) {
 		}
 		return top
 	}
-	rounds := min(max(budget/count, 1), a.scaled(16))
 	run(levels, rounds)
 	run(slopes, rounds)
 	return best(levels, true), best(levels, false), best(slopes, false)

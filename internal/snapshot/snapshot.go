@@ -1,0 +1,43 @@
+// Package snapshot holds tests to what has been released: a text file with one
+// line for each thing that users may rely on, to which lines are only added.
+package snapshot
+
+import (
+	"flag"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/renameio/v2"
+)
+
+var add = flag.Bool("add", false, "add new API to the snapshot in api/")
+
+// Check fails the test if a line of the file is not among the features, or a
+// feature is not in the file. With -add it writes the new features instead.
+func Check(t *testing.T, path string, features []string) {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	released := strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' })
+	for _, line := range released {
+		if !slices.Contains(features, line) {
+			t.Errorf("released, but now changed or gone: %s", line)
+		}
+	}
+	if *add {
+		lines := slices.Compact(slices.Sorted(slices.Values(append(released, features...))))
+		if err := renameio.WriteFile(path, []byte(strings.Join(lines, "\n")+"\n"), 0o644); err != nil {
+			t.Fatal(err)
+		}
+		return
+	}
+	for _, line := range features {
+		if !slices.Contains(released, line) {
+			t.Errorf("new; if it is to stay for good, run this test with -add: %s", line)
+		}
+	}
+}
