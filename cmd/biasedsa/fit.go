@@ -49,7 +49,8 @@ unless --converge or --labels has it stored in a temporary file.`,
 			if cmd.Flags().Changed("header") {
 				o.table.Header = map[bool]dataset.Header{true: dataset.HasHeader, false: dataset.NoHeader}[header]
 			}
-			if err := cmp.Or(o.setK(k), o.settings.Covariance.UnmarshalText([]byte(covariance)), o.setDecimal(decimal), o.checkOutputs(args[0])); err != nil {
+			if err := cmp.Or(o.setK(k), o.settings.Covariance.UnmarshalText([]byte(covariance)), o.setDecimal(decimal),
+				checkOutputs(args[0], map[string]string{"--save": o.save, "--labels": o.labels, "--plot": o.plot})); err != nil {
 				return err
 			}
 			return o.run(cmd, args[0])

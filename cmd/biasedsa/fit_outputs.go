@@ -5,11 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
-	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/google/renameio/v2"
 	"gonum.org/v1/gonum/floats"
@@ -17,31 +13,6 @@ import (
 	"github.com/biasedsa/biasedsa/pkg/emgmm"
 	"github.com/biasedsa/biasedsa/pkg/plotting"
 )
-
-// checkOutputs refuses, before a long fit, outputs that would fail or destroy something.
-func (o *fitOptions) checkOutputs(input string) error {
-	if ext := strings.ToLower(filepath.Ext(o.plot)); o.plot != "" && !slices.Contains([]string{".png", ".svg", ".pdf"}, ext) {
-		return fmt.Errorf("--plot is %q; it must end in .png, .svg or .pdf", o.plot)
-	}
-	source, _ := os.Stat(input) // a missing input is reported when it is opened
-	var seen []string
-	for _, path := range []string{o.save, o.labels, o.plot} {
-		if path == "" {
-			continue
-		}
-		if _, err := os.Stat(filepath.Dir(path)); err != nil {
-			return fmt.Errorf("cannot write %s: %w", path, err)
-		}
-		if target, err := os.Stat(path); err == nil && (!target.Mode().IsRegular() || os.SameFile(source, target)) {
-			return fmt.Errorf("cannot write %s: it is the input, or not a regular file", path)
-		}
-		if slices.Contains(seen, filepath.Clean(path)) {
-			return fmt.Errorf("%s is named for two outputs", path)
-		}
-		seen = append(seen, filepath.Clean(path))
-	}
-	return nil
-}
 
 func (j fitJob) writeOutputs(model *emgmm.Model) (err error) {
 	if j.save != "" {

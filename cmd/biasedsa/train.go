@@ -7,10 +7,7 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -64,30 +61,8 @@ func (o trainOptions) check(input string) error {
 		return fmt.Errorf("--lambda %v: the trace needs 0 ≤ λ < 1", o.lambda)
 	case o.policy != "" && o.steps != 0:
 		return errors.New("--policy evaluates a saved policy, so it needs --steps 0")
-	case o.save != "" && filepath.Clean(o.save) == filepath.Clean(o.plot):
-		return fmt.Errorf("--save and --plot both name %s", o.save)
-	case o.plot != "" && !slices.Contains([]string{".png", ".svg", ".pdf"}, strings.ToLower(filepath.Ext(o.plot))):
-		return fmt.Errorf("--plot %s: the name must end in .png, .svg or .pdf", o.plot)
 	}
-	return errors.Join(checkDestination("--save", o.save, input), checkDestination("--plot", o.plot, input))
-}
-
-// checkDestination refuses an output file that has no folder, is a folder, or is the input.
-func checkDestination(flag, path, input string) error {
-	if path == "" {
-		return nil
-	}
-	if folder, err := os.Stat(filepath.Dir(path)); err != nil || !folder.IsDir() {
-		return fmt.Errorf("%s %s: there is no folder %s", flag, path, filepath.Dir(path))
-	}
-	existing, err := os.Stat(path)
-	if err == nil && existing.IsDir() {
-		return fmt.Errorf("%s %s: that is a folder", flag, path)
-	}
-	if source, _ := os.Stat(input); err == nil && os.SameFile(existing, source) {
-		return fmt.Errorf("%s %s: that would overwrite the input", flag, path)
-	}
-	return nil
+	return checkOutputs(input, map[string]string{"--save": o.save, "--plot": o.plot})
 }
 
 func (o trainOptions) run(cmd *cobra.Command, path string) error {

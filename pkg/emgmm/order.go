@@ -1,6 +1,10 @@
 package emgmm
 
-import "gonum.org/v1/gonum/stat/distuv"
+import (
+	"math"
+
+	"gonum.org/v1/gonum/stat/distuv"
+)
 
 const (
 	orderBlock = 512 // consecutive rows that an orderTest averages
@@ -8,55 +12,89 @@ const (
 )
 
 // An orderTest detects rows that are sorted or drift. It is an analysis of
-// variance between blocks of rows, of each column and of its square. Columns
-// are standardized and clipped, so that outliers neither trigger nor blind it.
+// variance between blocks of rows: of each column, of its square, and of the log
+// density under a fixed mixture, which sees a move that is small beside the gaps
+// between components. All are standardized and clipped, so that outliers neither
+// trigger nor blind it.
 type orderTest struct {
 	Rows    int       `json:"rows"`
 	Block   []float64 `json:"block"`   // sums over the current block
 	Sum     []float64 `json:"sum"`     // of the finished blocks' sums
 	Between []float64 `json:"between"` // of their squares
 	Squares []float64 `json:"squares"` // over all rows
+
+	space workspace
 }
+
+// orderValues is the number of values that an orderTest takes from a row.
+func orderValues(d int) int { return 2*d + 1 }
 
 func newOrderTest(d int) orderTest {
-	return orderTest{0, make([]float64, 2*d), make([]float64, 2*d), make([]float64, 2*d), make([]float64, 2*d)}
+	sums := func() []float64 { return make([]float64, orderValues(d)) }
+	return orderTest{Block: sums(), Sum: sums(), Between: sums(), Squares: sums()}
 }
 
-func (t *orderTest) add(f *family, rows flat) {
-	n, _ := rows.Dims()
-	for i := range n {
-		for j, x := range rows.row(i) {
-			z := min(clip, max(-clip, (x-f.Centre[j])/f.Scale[j]))
-			t.Block[2*j] += z
-			t.Block[2*j+1] += z * z
-			t.Squares[2*j] += z * z
-			t.Squares[2*j+1] += z * z * z * z
-		}
-		if t.Rows++; t.Rows%orderBlock == 0 {
-			for j, sum := range t.Block {
-				t.Sum[j] += sum
-				t.Between[j] += sum * sum
+// add takes the next rows. m must be the same in every call.
+func (t *orderTest) add(m *mixture, rows flat) {
+	n, d := rows.Dims()
+	w, typical, spread := &t.space, m.typicalLogDensity(), math.Sqrt(float64(d)/2)
+	note := func(j int, z float64) {
+		t.Block[j] += z
+		t.Squares[j] += z * z
+	}
+	for first := 0; first < n; first += m.blockRows() {
+		w.grow(min(m.blockRows(), n-first), d, m.p(), len(m.components))
+		copy(w.raw, rows.values[first*d:])
+		phi := m.weigh(w.r, w)
+		w.normalize()
+		for i, logDensity := range w.logDensity {
+			for j := range d {
+				z := clipped(phi.Data[(1+j)*phi.Width+i])
+				note(2*j, z)
+				note(2*j+1, z*z)
 			}
-			clear(t.Block)
+			note(2*d, clipped((logDensity-typical)/spread))
+			if t.Rows++; t.Rows%orderBlock == 0 {
+				t.closeBlock()
+			}
 		}
 	}
 }
 
-// drifting returns the column whose blocks differ most, if they differ by more
-// than independent rows would once in 10⁹ times.
-func (t *orderTest) drifting() (column int, found bool) {
+// clipped limits z to ±clip, and takes NaN to be far out.
+func clipped(z float64) float64 {
+	if !(z > -clip) {
+		return -clip
+	}
+	return min(z, clip)
+}
+
+func (t *orderTest) closeBlock() {
+	for j, sum := range t.Block {
+		t.Sum[j] += sum
+		t.Between[j] += sum * sum
+	}
+	clear(t.Block)
+}
+
+// drifting reports whether the blocks differ by more than independent rows would
+// once in 10⁹ times. If a column shows it, where names the one that does so most.
+func (t *orderTest) drifting(m *Model) (where string, found bool) {
 	blocks, rows := float64(t.Rows/orderBlock), float64(t.Rows)
 	if blocks < 4 {
-		return 0, false
+		return "", false
 	}
 	worst := 0.0
 	for j, sum := range t.Sum {
 		mean := (sum + t.Block[j]) / rows
 		// The χ² law needs the variance to come from many rows, not a few rare values.
 		variance := max(t.Squares[j]/rows-mean*mean, 0.01+10*clip*clip*clip*clip/rows/orderBlock)
-		if chiSquared := (t.Between[j] - sum*sum/blocks) / orderBlock / variance; chiSquared > worst {
-			column, worst = j/2, chiSquared
+		chiSquared := (t.Between[j] - sum*sum/blocks) / orderBlock / variance
+		if chiSquared > worst && (distuv.ChiSquared{K: blocks - 1}).Survival(chiSquared) < 1e-9 {
+			if worst, found = chiSquared, true; j < len(t.Sum)-1 {
+				where = ", most clearly in " + m.column(j/2)
+			}
 		}
 	}
-	return column, distuv.ChiSquared{K: blocks - 1}.Survival(worst) < 1e-9
+	return where, found
 }

@@ -71,6 +71,7 @@ type startedFile struct {
 	Centre []float64 `json:"centre"`
 	Scale  []float64 `json:"scale"`
 	Whole  []float64 `json:"whole"`
+	First  []float64 `json:"first"`
 	iterate
 	Order orderTest `json:"order"`
 }
@@ -93,7 +94,7 @@ func (s *Stream) Save(path string) error {
 		Rows: s.rows, D: s.pending.d, Pending: s.pending.values,
 	}
 	if s.em != nil {
-		file.Started = &startedFile{s.whole.Centre, s.whole.Scale, s.whole.stats, s.em.iterate, s.order}
+		file.Started = &startedFile{s.whole.Centre, s.whole.Scale, s.whole.stats, s.first.stats, s.em.iterate, s.order}
 	}
 	return save(path, file)
 }
@@ -139,18 +140,20 @@ func (f *streamFile) stream(gamma sa.Schedule) (*Stream, error) {
 	}
 
 	family := &family{f.Covariance, at.Centre, at.Scale, s.settings.Ridge}
-	d, p := f.D, features(f.Covariance, f.D)
+	d, p, o := f.D, features(f.Covariance, f.D), orderValues(f.D)
 	lengths := []int{
-		len(at.Centre), len(at.Scale), len(at.Whole), len(at.Stats), len(at.Average), len(f.Pending),
+		len(at.Centre), len(at.Scale), len(at.Whole), len(at.First), len(at.Stats), len(at.Average), len(f.Pending),
 		len(at.Order.Block), len(at.Order.Sum), len(at.Order.Between), len(at.Order.Squares),
 	}
-	if !slices.Equal(lengths, []int{d, d, p, f.K * p, f.K * p, (f.Rows - at.Seen) * d, 2 * d, 2 * d, 2 * d, 2 * d}) ||
+	if !slices.Equal(lengths, []int{d, d, p, f.K * p, f.K * p, f.K * p, (f.Rows - at.Seen) * d, o, o, o, o}) ||
 		min(at.Start, at.Seen) < 1 || at.Steps < 0 || f.Rows-at.Seen >= s.settings.Batch {
 		return nil, errDamaged
 	}
 	current := family.newMixture(f.K)
 	s.whole, s.order = &solution{mixture: family.newMixture(1), stats: at.Whole}, at.Order
-	if floats.Min(at.Scale) <= 0 || s.whole.maximize(at.Whole) != nil || current.maximize(at.Average) != nil || current.maximize(at.Stats) != nil {
+	s.first = &solution{mixture: family.newMixture(f.K), stats: at.First}
+	if floats.Min(at.Scale) <= 0 || s.whole.maximize(at.Whole) != nil || s.first.maximize(at.First) != nil ||
+		current.maximize(at.Average) != nil || current.maximize(at.Stats) != nil {
 		return nil, errors.New("emgmm: the stream's statistics are not those of any mixture; the file is damaged")
 	}
 	s.em = resumeOnlineEM(at.iterate, current, s.settings)

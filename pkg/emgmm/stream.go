@@ -25,6 +25,7 @@ type Stream struct {
 	// Set by the start.
 	em    *onlineEM
 	whole *solution // one component fitted to the first rows
+	first *solution // the start, by which order judges the rows
 	order orderTest
 }
 
@@ -82,7 +83,7 @@ func (s *Stream) learn(ctx context.Context) error {
 	if err := s.em.step(ctx, s.pending, 0, s.settings.Batch); err != nil {
 		return err
 	}
-	s.order.add(s.whole.family, s.pending)
+	s.order.add(s.first.mixture, s.pending)
 	s.pending.values = s.pending.values[:0]
 	return nil
 }
@@ -104,8 +105,12 @@ func (s *Stream) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	s.first = &solution{mixture: best.newMixture(s.settings.K), stats: slices.Clone(best.stats)}
+	if err := s.first.maximize(s.first.stats); err != nil {
+		return err
+	}
 	s.em, s.whole, s.order = newOnlineEM(best, n, s.settings), search.whole, newOrderTest(s.pending.d)
-	s.order.add(s.whole.family, s.pending)
+	s.order.add(s.first.mixture, s.pending)
 	s.pending.values = nil
 	return nil
 }
@@ -136,9 +141,9 @@ func (s *Stream) Result(ctx context.Context) (*Result, error) {
 			return nil, err
 		}
 		r, order := search.converged(best, s.rows), newOrderTest(s.pending.d)
-		order.add(best.family, s.pending)
-		if j, found := order.drifting(); found {
-			r.warn("the rows are sorted or drift, most clearly in %s: this fit pools them whatever their order", r.column(j))
+		order.add(best.mixture, s.pending)
+		if where, found := order.drifting(r.Model); found {
+			r.warn("the rows are sorted or drift%s: this fit pools them whatever their order", where)
 		}
 		return r, nil
 	}
@@ -158,9 +163,8 @@ func (s *Stream) Result(ctx context.Context) (*Result, error) {
 		return r, nil
 	}
 	r.stray(em.Stray)
-	if j, found := s.order.drifting(); found {
-		r.warn("the rows are not in random order: they are sorted or drift, most clearly in %s, so this fit is unreliable; shuffle them, fit them from a file, or track them with a constant step",
-			r.column(j))
+	if where, found := s.order.drifting(r.Model); found {
+		r.warn("the rows are not in random order: they are sorted or drift%s, so this fit is unreliable; shuffle them, fit them from a file, or track them with a constant step", where)
 	}
 	return r, nil
 }

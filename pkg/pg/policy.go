@@ -95,7 +95,7 @@ func (p Policy) flatten(env Simulator) ([]float64, error) {
 }
 
 const (
-	policyFormat  = "biasedsa-policy"
+	policyFormat  = "biasedsa/policy"
 	policyVersion = 1
 )
 
@@ -113,7 +113,7 @@ func (p Policy) Save(path string) error {
 	}
 	text := fmt.Appendf(nil, "{\n  \"format\": %q,\n  \"version\": %d,\n  \"policy\": [\n    %s\n  ]\n}\n",
 		policyFormat, policyVersion, bytes.Join(rows, []byte(",\n    ")))
-	if err := maybe.WriteFile(path, text, 0o644); err != nil {
+	if err := maybe.WriteFile(path, text, 0o666); err != nil {
 		return fmt.Errorf("pg: saving the policy to %s: %w", path, err)
 	}
 	return nil

@@ -119,7 +119,7 @@ func TestPolicyRoundTrip(t *testing.T) {
 }
 
 func TestBadPolicyFiles(t *testing.T) {
-	const header = `{"format": "biasedsa-policy", "version": `
+	const header = `{"format": "biasedsa/policy", "version": `
 	path := filepath.Join(t.TempDir(), "policy.json")
 	for text, part := range map[string]string{
 		header + `2, "policy": {}}`:            "version 2",

@@ -2,6 +2,7 @@ package plotting
 
 import (
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -27,12 +28,11 @@ func Audit(title string, r *sa.Report) *Figure {
 		c1, floors, bounds = append(c1, pair.C1), append(floors, 2*pair.C0), append(bounds, pair.Bound)
 	}
 	frontier := New("The frontier, from estimated constants").LogX().Labels("c₁", "").Line("floor 2c₀", c1, floors)
-	if least := floats.Min(bounds); !math.IsInf(least, 1) {
-		frontier.Line("bound", c1, bounds).YRange(0, 4*least+math.SmallestNonzeroFloat32)
+	if chosen := slices.Index(c1, r.Constants.C1); chosen >= 0 && !math.IsInf(bounds[chosen], 1) {
+		frontier.Line("bound", c1, bounds).Mark("chosen", c1[chosen], bounds[chosen], Black).YRange(0, math.Inf(1))
 	}
 	if c := r.Constants; !math.IsInf(c.C0, 1) {
 		points.Func("c₀ + c₁⟨∇V, h⟩, estimated", func(x float64) float64 { return c.C0 + c.C1*x }, Black, Dashed)
-		frontier.VLine("chosen", c.C1, Black, Dashed)
 	}
 	return Panels(title, 2, points, frontier)
 }

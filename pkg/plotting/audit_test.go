@@ -21,7 +21,7 @@ func TestAuditFigureDrawsOnlyWhatWasCredited(t *testing.T) {
 	box, baird := sa.Box([]float64{-3}, []float64{3}), problems.Baird().Problem
 	ring, _ := problems.Ring(0.3, 0.3, 1, 0)
 	for want, f := range map[string]*Figure{
-		"c₀ + c₁⟨∇V, h⟩, estimated; floor 2c₀; bound; chosen": figure(ring.Problem, box),
+		"c₀ + c₁⟨∇V, h⟩, estimated; floor 2c₀; bound": figure(ring.Problem, box),
 		"floor 2c₀": figure(baird, box),
 	} {
 		if got := strings.Join(slices.Concat(legendOf(t, f.panels[0]), legendOf(t, f.panels[1])), "; "); got != want {
