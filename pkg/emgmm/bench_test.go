@@ -84,9 +84,11 @@ func BenchmarkW4(b *testing.B) {
 		train, test = sample(truth, 1_000_000, 1), sample(truth, 100_000, 2)
 	}
 	var fit *emgmm.Result
-	for b.Loop() {
+	b.ResetTimer()
+	for range b.N { // b.Loop would run the first of -cpu 1,2 on two cores
 		fit = must(emgmm.Fit(b.Context(), train, emgmm.Settings{K: 8}))
 	}
+	b.StopTimer()
 	b.ReportMetric(meanLogLik(fit.Model, test), "heldout-loglik")
 }
 
@@ -122,7 +124,7 @@ func BenchmarkW1(b *testing.B) {
 	em := must(emgmm.NewROEM(law, thirds, []float64{-2, 0, 2}, 0.01))
 	s := sa.Settings{Gamma: sa.Power(0.5, 0.5, 0), Steps: 100_000, Replicates: 256}
 	var result *sa.Result
-	for b.Loop() {
+	for range b.N {
 		result = must(sa.Run(b.Context(), em.Problem(), s))
 	}
 	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*s.Steps*s.Replicates), "ns/step")

@@ -80,7 +80,7 @@ func (e *tooFewError) Error() string {
 func (s *search) converge(ctx context.Context, data Data) (*solution, error) {
 	starts := cmp.Or(s.Starts, s.affordableStarts())
 	total := starts + 1 + starts/4 // the rest stands for the polish
-	candidates, err := s.run(ctx, starts, roughPasses, func(done int) { s.Progress(done, total) })
+	candidates, err := s.run(ctx, starts, func(done int) { s.Progress(done, total) })
 	if err != nil {
 		return nil, err
 	}
@@ -97,12 +97,15 @@ func (s *search) converge(ctx context.Context, data Data) (*solution, error) {
 
 // onePass runs online EM over data from a quick start.
 func (s *search) onePass(ctx context.Context, data Data) (*Result, error) {
-	candidates, err := s.run(ctx, cmp.Or(s.Starts, 1), briefPasses/2, func(int) {})
+	// One start misses the best optimum a few times in a hundred, and two seldom both do.
+	candidates, err := s.round(ctx, 0, cmp.Or(s.Starts, 2), briefPasses/2, func(st starter, _ int) (*solution, error) {
+		return st.overfitted(ctx, s.K)
+	})
 	if err != nil {
 		return nil, err
 	}
 	sampled, _ := s.sample.Dims()
-	em := newOnlineEM(candidates[0].solution, sampled, s.Settings)
+	em := newOnlineEM(slices.MinFunc(candidates, better).solution, sampled, s.Settings)
 	n, _ := data.Dims()
 	for from := 0; from < n; from += s.Batch {
 		to := min(n, from+s.Batch)

@@ -64,31 +64,20 @@ func (s *search) affordableStarts() int {
 	}
 	const work = 1 << 26
 	n, _ := s.sample.Dims()
-	return min(240, max(4, work/(n*s.K*(s.whole.p()+30))))
+	return min(480, max(4, work/(n*s.K*(s.whole.p()+30))))
 }
 
-// run tries starts, each for up to passes, and returns the best few distinct
-// optima. The first half start afresh, and the rest near the best so far.
-func (s *search) run(ctx context.Context, starts, passes int, progress func(done int)) ([]candidate, error) {
+// run tries starts, and returns the best few distinct optima.
+// The first half start afresh, and the rest near the best so far.
+func (s *search) run(ctx context.Context, starts int, progress func(done int)) ([]candidate, error) {
 	var best []candidate
-	n, _ := s.sample.Dims()
 	for done := 0; done < starts; {
-		round := make([]candidate, min(roundSize, (starts+1)/2, starts-done))
-		err := parallel(s.Workers, len(round), func(_, i int) error {
-			em := batchEM{newTeam(max(1, s.Workers/len(round))), s.sample}
-			st := starter{em, s.sample, s.whole.mixture, rand.New(rand.NewPCG(s.Seed, uint64(done+i)))}
-			var from []candidate
-			if 2*done >= starts {
-				from = best
-			}
-			fit, err := st.start(ctx, s.K, done+i, from)
-			if err == nil {
-				err = em.climb(ctx, fit, roughTolerance, passes)
-			}
-			if err == nil {
-				round[i] = s.judge(fit, n)
-			}
-			return err
+		var from []candidate
+		if 2*done >= starts {
+			from = best
+		}
+		round, err := s.round(ctx, done, min(roundSize, (starts+1)/2, starts-done), roughPasses, func(st starter, i int) (*solution, error) {
+			return st.start(ctx, s.K, i, from)
 		})
 		if err != nil {
 			return nil, err
@@ -101,6 +90,23 @@ func (s *search) run(ctx context.Context, starts, passes int, progress func(done
 		progress(done)
 	}
 	return best, nil
+}
+
+// round runs count starts side by side, numbered from first, each for up to passes.
+func (s *search) round(ctx context.Context, first, count, passes int, start func(st starter, i int) (*solution, error)) ([]candidate, error) {
+	found := make([]candidate, count)
+	n, _ := s.sample.Dims()
+	return found, parallel(s.Workers, count, func(_, i int) error {
+		em := batchEM{newTeam(max(1, s.Workers/count)), s.sample}
+		fit, err := start(starter{em, s.sample, s.whole.mixture, rand.New(rand.NewPCG(s.Seed, uint64(first+i)))}, first+i)
+		if err == nil {
+			err = em.climb(ctx, fit, roughTolerance, passes)
+		}
+		if err == nil {
+			found[i] = s.judge(fit, n)
+		}
+		return err
+	})
 }
 
 // start makes the i-th start, near one of from if there are any. No one kind

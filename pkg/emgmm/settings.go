@@ -15,6 +15,7 @@ import (
 const (
 	maxComponents = 256
 	maxColumns    = 1000
+	maxStarts     = 100_000
 	maxStatistics = 1 << 20 // K·p
 	maxEntries    = 1 << 24 // K·d², the covariances of a Model
 )
@@ -31,7 +32,7 @@ type Settings struct {
 	// spread (its median absolute deviation). The default is 1e-12.
 	Ridge float64
 	// Starts is the number of starting points. The default depends on their
-	// cost: from 4 to 240, and 1 in [Fit]'s single pass.
+	// cost: from 4 to 480, and 2 in [Fit]'s single pass.
 	Starts int
 	// StartRows is the number of rows on which starts are tried. The default is
 	// 16,384 before online EM and 32,768 otherwise, or more for a large mixture.
@@ -61,6 +62,8 @@ func (s Settings) check() error {
 		return fmt.Errorf("emgmm: Ridge is %g; it must be finite and not negative", s.Ridge)
 	case min(s.Starts, s.Batch, s.Workers) < 0:
 		return fmt.Errorf("emgmm: Starts, Batch and Workers are %d, %d and %d; none may be negative", s.Starts, s.Batch, s.Workers)
+	case s.Starts > maxStarts:
+		return fmt.Errorf("emgmm: Starts is %d; the limit is %d", s.Starts, maxStarts)
 	case s.StartRows != 0 && s.StartRows < s.K:
 		return fmt.Errorf("emgmm: StartRows is %d; it must be at least K = %d", s.StartRows, s.K)
 	}

@@ -22,7 +22,8 @@ func BenchmarkW2t(b *testing.B) {
 func benchmark(b *testing.B, model *pg.Model, replicates int) {
 	const steps = 100_000
 	p := must(model.Problem(pg.Method{Lambda: 0.9}))
-	for b.Loop() {
+	b.ResetTimer()
+	for range b.N { // b.Loop would run the first of -cpu 1,2 on two cores
 		must(sa.Run(b.Context(), p, sa.Settings{Gamma: sa.Power(0.5, 0.5, 0), Steps: steps, Replicates: replicates}))
 	}
 	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*steps*replicates), "ns/step")

@@ -10,7 +10,7 @@ import (
 
 func benchmarkSteps(b *testing.B, p sa.Problem) {
 	s := sa.Settings{Gamma: sa.Power(0.5, 0.5, 0), Steps: 100_000, Replicates: 256}
-	for b.Loop() {
+	for range b.N { // b.Loop would run the first of -cpu 1,2 on two cores
 		must(sa.Run(background, p, s))
 	}
 	b.ReportMetric(float64(b.Elapsed())/float64(b.N*s.Steps*s.Replicates), "ns/step")
