@@ -17,6 +17,10 @@
 //   - Compare with theory. A [Theorem] turns [Constants] into an admissible
 //     [Schedule] and a [Bound].
 //
+// If you have no constants, [Audit] looks for assumptions that fail and estimates
+// the rest. A result can be saved, extended and joined to others with
+// [Result.Save], [Result.Extend] and [Merge]; package sweep does that over a grid.
+//
 // # Rules
 //
 // Functions that you pass in are called from several goroutines at once, and
