@@ -42,7 +42,7 @@ func TestSpellingsOfOneTable(t *testing.T) {
 		}
 	}
 	wantWarning(t, parse(lists).Warnings(), "starts in state 0")
-	wantWarning(t, parse(`{"intial": [0, 1], "P": `+lists+`}`).Warnings(), `"intial" is ignored`)
+	wantWarning(t, parse(`{"start_law": [0, 1], "P": `+lists+`}`).Warnings(), `"start_law" is ignored`)
 	if warnings := want.Warnings(); len(warnings) > 0 {
 		t.Errorf("a clean table has warnings %q", warnings)
 	}

@@ -15,7 +15,7 @@ const (
 	DefaultLambda = 0.98
 )
 
-// NoTrace, as [Settings.Lambda], asks for λ = 0.
+// NoTrace is the [Settings.Lambda] that asks for λ = 0.
 const NoTrace = -1
 
 // Settings says how to train. The zero value needs no tuning.
