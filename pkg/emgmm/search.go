@@ -67,6 +67,13 @@ func (s *search) affordableStarts() int {
 	return min(480, max(4, work/(n*s.K*(s.whole.p()+30))))
 }
 
+// affordablePasses cuts starts short where passes are dear. Only the best need converge.
+func (s *search) affordablePasses() int {
+	const work = 1 << 30
+	n, _ := s.sample.Dims()
+	return min(roughPasses, max(briefPasses, work/(n*s.K*s.whole.p())))
+}
+
 // run tries starts, and returns the best few distinct optima.
 // The first half start afresh, and the rest near the best so far.
 func (s *search) run(ctx context.Context, starts int, progress func(done int)) ([]candidate, error) {
@@ -76,7 +83,7 @@ func (s *search) run(ctx context.Context, starts int, progress func(done int)) (
 		if 2*done >= starts {
 			from = best
 		}
-		round, err := s.round(ctx, done, min(roundSize, (starts+1)/2, starts-done), roughPasses, func(st starter, i int) (*solution, error) {
+		round, err := s.round(ctx, done, min(roundSize, (starts+1)/2, starts-done), s.affordablePasses(), func(st starter, i int) (*solution, error) {
 			return st.start(ctx, s.K, i, from)
 		})
 		if err != nil {
@@ -140,8 +147,12 @@ func (s *search) polish(ctx context.Context, candidates []candidate, data Data) 
 		*c = s.judge(c.solution, n)
 		return err
 	}
+	const hopeless = 0.1 // nats a row behind the leader
 	for i := range candidates {
-		if err := climb(&candidates[i], roughTolerance/10, roughPasses); err != nil {
+		if candidates[i].merit < candidates[0].merit-hopeless {
+			break
+		}
+		if err := climb(&candidates[i], roughTolerance/10, s.affordablePasses()); err != nil {
 			return nil, err
 		}
 	}
