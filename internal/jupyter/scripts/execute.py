@@ -60,6 +60,8 @@ def execute(notebook: NotebookNode, folder: Path, timeout: int) -> None:
     except DeadKernelError:
         emit(stopped="the kernel died")
     emit(cell=0)
+    # GoNB leaves this empty, and pages then colour the code as Python.
+    notebook.metadata.setdefault("language_info", {"name": "go"})["pygments_lexer"] = "go"
     for cell in cells:
         cell.outputs = in_fixed_order(cell.outputs)
 
