@@ -4,11 +4,10 @@ import (
 	"cmp"
 	"context"
 	"math"
-	"sync"
-	"sync/atomic"
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/biasedsa/biasedsa/internal/crew"
 	"github.com/biasedsa/biasedsa/internal/vec"
 	"github.com/biasedsa/biasedsa/pkg/sa/lanes"
 )
@@ -92,11 +91,15 @@ func (m *mixture) accumulate(s []float64, w *workspace) float64 {
 
 // A team runs E-steps on several cores, and keeps their memory.
 type team struct {
+	crew   *crew.Crew
 	spaces []workspace // one a worker
 	sums   [maxShards][]float64
 }
 
-func newTeam(workers int) *team { return &team{spaces: make([]workspace, min(workers, maxShards))} }
+func newTeam(workers int) *team {
+	workers = min(workers, maxShards)
+	return &team{crew: crew.New(workers), spaces: make([]workspace, workers)}
+}
 
 // expect is the E-step: it writes the mean statistics of rows [from, to) under
 // m to s, and returns their mean log density in standardized units.
@@ -132,7 +135,7 @@ func shards(rows int) int { return min(maxShards, max(1, rows/minShardRows)) }
 func (t *team) visit(ctx context.Context, f *family, k int, data Data, from, to int, do func(w *workspace, shard, first int) error) error {
 	count, size := shards(to-from), f.blockRows()
 	blocks := (to - from + size - 1) / size
-	return parallel(len(t.spaces), count, func(worker, shard int) error {
+	return t.crew.Do(count, func(worker, shard int) error {
 		w := &t.spaces[worker]
 		for b := blocks * shard / count; b < blocks*(shard+1)/count; b++ {
 			first := from + b*size
@@ -146,31 +149,4 @@ func (t *team) visit(ctx context.Context, f *family, k int, data Data, from, to 
 		}
 		return nil
 	})
-}
-
-// parallel runs jobs 0 … n−1 and returns the error of the first that has one.
-// The caller is worker 0, so short jobs never wait for a goroutine to wake.
-func parallel(workers, n int, job func(worker, i int) error) error {
-	if min(workers, n) == 1 {
-		for i := range n {
-			if err := job(0, i); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
-	errs := make([]error, n)
-	var next atomic.Int64
-	work := func(worker int) {
-		for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
-			errs[i] = job(worker, i)
-		}
-	}
-	var others sync.WaitGroup
-	for worker := 1; worker < min(workers, n); worker++ {
-		others.Go(func() { work(worker) })
-	}
-	work(0)
-	others.Wait()
-	return cmp.Or(errs...)
 }

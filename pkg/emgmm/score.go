@@ -106,6 +106,7 @@ func (m *Model) evaluate(data Data, use func(r lanes.Block, logDensity []float64
 		}
 	}
 	team := newTeam(runtime.GOMAXPROCS(0))
+	defer team.crew.Dismiss()
 	return explain(team.visit(context.Background(), parts[0].family, len(m.Weights), data, 0, n, func(w *workspace, shard, first int) error {
 		size := len(m.Weights) / len(parts)
 		for i, part := range parts {

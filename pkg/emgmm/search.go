@@ -6,6 +6,8 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+
+	"github.com/biasedsa/biasedsa/internal/crew"
 )
 
 const (
@@ -103,7 +105,9 @@ func (s *search) run(ctx context.Context, starts int, progress func(done int)) (
 func (s *search) round(ctx context.Context, first, count, passes int, start func(st starter, i int) (*solution, error)) ([]candidate, error) {
 	found := make([]candidate, count)
 	n, _ := s.sample.Dims()
-	return found, parallel(s.Workers, count, func(_, i int) error {
+	starters := crew.New(min(s.Workers, count))
+	defer starters.Dismiss()
+	return found, starters.Do(count, func(_, i int) error {
 		em := batchEM{newTeam(max(1, s.Workers/count)), s.sample}
 		fit, err := start(starter{em, s.sample, s.whole.mixture, rand.New(rand.NewPCG(s.Seed, uint64(first+i)))}, first+i)
 		if err == nil {

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"sync"
-	"sync/atomic"
+
+	"github.com/biasedsa/biasedsa/internal/crew"
 )
 
 // catch, deferred, turns a panic in the user's code into an error.
@@ -15,36 +15,21 @@ func catch(err *error, who string) {
 	}
 }
 
-// parallel runs jobs 0 … n−1 on up to workers goroutines, until one fails or
-// ctx ends. It returns the error of the lowest failed job; who is blamed for a panic.
+// parallel is [onCrew] for a single batch of jobs.
 func parallel(ctx context.Context, workers, n int, who string, job func(worker, i int) error) error {
-	var (
-		next     atomic.Int64
-		mu       sync.Mutex
-		failedAt = n
-		failure  error
-		group    sync.WaitGroup
-	)
-	try := func(worker, i int) (err error) {
+	c := crew.New(max(1, min(workers, n)))
+	defer c.Dismiss()
+	return onCrew(ctx, c, n, who, job)
+}
+
+// onCrew runs jobs 0 … n−1 until one fails or ctx ends. It returns the error of
+// the lowest failed job; who is blamed for a panic.
+func onCrew(ctx context.Context, c *crew.Crew, n int, who string, job func(worker, i int) error) error {
+	return cmp.Or(c.Do(n, func(worker, i int) (err error) {
 		defer catch(&err, who)
-		return job(worker, i)
-	}
-	work := func(worker int) {
-		for i := int(next.Add(1) - 1); i < n && ctx.Err() == nil; i = int(next.Add(1) - 1) {
-			if err := try(worker, i); err != nil {
-				next.Store(int64(n))
-				mu.Lock()
-				if i < failedAt {
-					failedAt, failure = i, err
-				}
-				mu.Unlock()
-			}
+		if err := ctx.Err(); err != nil {
+			return err
 		}
-	}
-	for worker := 1; worker < min(workers, n); worker++ {
-		group.Go(func() { work(worker) })
-	}
-	work(0)
-	group.Wait()
-	return cmp.Or(failure, ctx.Err())
+		return job(worker, i)
+	}), ctx.Err())
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/biasedsa/biasedsa/internal/crew"
 	"github.com/biasedsa/biasedsa/internal/vec"
 )
 
@@ -94,6 +95,7 @@ type runner struct {
 	problem  Problem
 	blame    string
 	group    int // replicates that a worker takes at a time
+	crew     *crew.Crew
 	steppers []stepper
 	legs     []leg
 	gamma    []float64
@@ -104,8 +106,9 @@ func (r *Result) run(ctx context.Context, p Problem, from int) (*Result, error) 
 	s, blocks := r.settings, blocksOf(r.settings.Steps)
 	var stop atomic.Bool
 	defer context.AfterFunc(ctx, func() { stop.Store(true) })()
-	u := runner{Result: r, problem: p, blame: p.blame(), group: groupSize(p, s),
+	u := runner{Result: r, problem: p, blame: p.blame(), group: groupSize(p, s), crew: crew.New(s.Workers),
 		legs: make([]leg, s.Replicates), gamma: make([]float64, min(s.Steps, roundSteps))}
+	defer u.crew.Dismiss()
 	for range s.Workers {
 		u.steppers = append(u.steppers, newStepper(p, s, u.group, &stop))
 	}
@@ -163,7 +166,7 @@ func (u *runner) round(ctx context.Context, b block, k, steps int) error {
 		return err
 	}
 	u.gammaHash = hashOf(u.gammaHash, gamma)
-	err := parallel(ctx, s.Workers, roundUp(s.Replicates, u.group)/u.group, u.blame, func(worker, g int) error {
+	err := onCrew(ctx, u.crew, roundUp(s.Replicates, u.group)/u.group, u.blame, func(worker, g int) error {
 		legs := u.legs[g*u.group : min((g+1)*u.group, s.Replicates)]
 		for i := range legs {
 			legs[i].after = 0
