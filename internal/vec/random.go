@@ -25,7 +25,7 @@ type Streams struct {
 
 // NewStreams returns streams for width lanes. Each needs Set before use.
 func NewStreams(width int) *Streams {
-	return &Streams{make([]uint64, 4*width), make([]float64, width)}
+	return &Streams{private[uint64](4 * width), Private(width)}
 }
 
 // Set puts a stream in a lane.

@@ -45,7 +45,7 @@ func (w *workspace) normalize() {
 
 func resize(buffer []float64, n int) []float64 {
 	if cap(buffer) < n {
-		return make([]float64, n)
+		return vec.Private(n)
 	}
 	return buffer[:n]
 }

@@ -47,6 +47,14 @@ func (a *auditor) walker(eta, x []float64) *walker {
 	return w
 }
 
+// padded returns n numbers on cache lines of their own, so that workers do not slow each other.
+func padded(n int) []float64 {
+	if n == 0 {
+		return nil
+	}
+	return make([]float64, (n+15)&^15)[:n:n]
+}
+
 // step draws H, and reports whether it is finite. Walkers that are given the same
 // key and t use the same random numbers, however many they have used before.
 func (w *walker) step(key uint64, t int) bool {

@@ -40,13 +40,13 @@ type laneStepper struct {
 
 func newLaneStepper(p Problem, average bool, width int, stop *atomic.Bool) *laneStepper {
 	width = roundUp(width, laneMultiple)
-	block := func(rows int) lanes.Block { return lanes.Block{Data: padded(rows * width), Width: width} }
+	block := func(rows int) lanes.Block { return lanes.Block{Data: vec.Private(rows * width), Width: width} }
 	w := &laneStepper{
 		problem: p, stop: stop,
 		state:  LaneState{Eta: block(len(p.Eta0)), X: block(len(p.X0)), Work: block(p.Work), Rand: LaneRand{streams: vec.NewStreams(width)}},
 		dst:    block(len(p.Eta0)),
 		idle:   startPosition(p, Settings{Average: average}, 0),
-		column: padded(len(p.Eta0)),
+		column: vec.Private(len(p.Eta0)),
 	}
 	w.sum = block(len(w.idle.sum))
 	return w

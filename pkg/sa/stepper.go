@@ -27,20 +27,12 @@ func newStepper(p Problem, s Settings, width int, stop *atomic.Bool) stepper {
 	if fast.lanes != nil {
 		return newLaneStepper(p, s.Average, width, stop)
 	}
-	w := &scalarStepper{problem: p, many: fast.advance, stop: stop, dst: padded(len(p.Eta0))}
-	w.state = State{Eta: padded(len(p.Eta0)), X: padded(len(p.X0)), Rand: rand.New(&w.source), Work: padded(p.Work)}
+	w := &scalarStepper{problem: p, many: fast.advance, stop: stop, dst: vec.Private(len(p.Eta0))}
+	w.state = State{Eta: vec.Private(len(p.Eta0)), X: vec.Private(len(p.X0)), Rand: rand.New(&w.source), Work: vec.Private(p.Work)}
 	if s.Average {
-		w.sum = padded(len(p.Eta0))
+		w.sum = vec.Private(len(p.Eta0))
 	}
 	return w
-}
-
-// padded returns n numbers on cache lines of their own, so that workers do not slow each other.
-func padded(n int) []float64 {
-	if n == 0 {
-		return nil
-	}
-	return make([]float64, (n+15)&^15)[:n:n]
 }
 
 // scalarStepper advances one replicate at a time.
