@@ -95,11 +95,35 @@ func (e *Exact) biasedGradient(lambda float64) ([]float64, error) {
 	if err != nil {
 		return nil, err
 	}
+	return e.meanScore(q), nil
+}
+
+// meanScore returns the long-run mean of ψ(S,A)·q(S,A).
+func (e *Exact) meanScore(q []float64) []float64 {
 	h, weights := make([]float64, e.model.dim), make([]float64, e.model.actions)
 	for s := range e.model.states {
 		e.addScores(h, s, e.share[s], q, weights)
 	}
-	return h, nil
+	return h
+}
+
+// meanTrace returns the long-run mean of G·q(S,A), for a q with mean 0. Since
+// G = Σ λᵏψ_{−k}, that is the mean of ψ times the discounted sum of the q to come.
+func (e *Exact) meanTrace(q []float64, lambda float64) ([]float64, error) {
+	m := e.model.mdp
+	byState := make([]float64, m.states+1)
+	for pair, p := range e.prob {
+		byState[pair/m.actions] += p * q[pair]
+	}
+	v, err := e.chain.relative(byState, make([]float64, len(byState)), lambda)
+	if err != nil {
+		return nil, err
+	}
+	sum := make([]float64, len(q))
+	for pair := range sum {
+		sum[pair] = q[pair] + lambda*m.next.dot(pair, v)
+	}
+	return e.meanScore(sum), nil
 }
 
 // actionValues returns q(s,a) = R(s,a) − J + λ Σ_t P(t|s,a) v(t), by pair.
@@ -174,6 +198,11 @@ func (e *Exact) Poisson(lambda float64) (func(dst, x []float64), error) {
 			return nil, err
 		}
 	}
+	// G and z have mean 0, so only G·q needs centring.
+	centre, err := e.meanTrace(q, lambda)
+	if err != nil {
+		return nil, err
+	}
 	tail := e.Reward() / (1 - lambda)
 	return func(dst, x []float64) {
 		if len(dst) != model.dim || len(x) != traceAt+model.dim || model.checkPair(int(x[stateAt]), int(x[actionAt])) != nil {
@@ -182,7 +211,7 @@ func (e *Exact) Poisson(lambda float64) (func(dst, x []float64), error) {
 		}
 		pair := int(x[stateAt])*m.actions + int(x[actionAt])
 		for j, g := range x[traceAt:] {
-			dst[j] = -(g*(q[pair]+tail) + m.next.dot(pair, z[j]))
+			dst[j] = centre[j] - (g*(q[pair]+tail) + m.next.dot(pair, z[j]))
 		}
 	}, nil
 }

@@ -132,6 +132,41 @@ func TestPoissonEquation(t *testing.T) {
 	})
 }
 
+// Ĥ is affine in G, so its mean needs only E[G; S, A], which solves M = υψ + λQᵀM.
+func TestPoissonSolutionHasMeanZero(t *testing.T) {
+	check := func(t reporter, model *pg.Model, e *pg.Exact, eta []float64, lambda float64) {
+		solution, err := e.Poisson(lambda)
+		if err != nil {
+			return // several closed classes
+		}
+		pairs, q := pairChain(model.MDP(), must(model.Policy(eta)))
+		law, d := e.Stationary(), model.Dim()
+		var system, traces mat.Dense
+		system.Apply(func(i, j int, p float64) float64 { return float64(1-min(1, (i-j)*(i-j))) - lambda*p }, q.T())
+		scores := mat.NewDense(len(pairs), d, nil)
+		for i, pair := range pairs {
+			floats.ScaleTo(scores.RawRowView(i), law[pair[0]][pair[1]], must(model.Score(eta, pair[0], pair[1])))
+		}
+		must(0, traces.Solve(&system, scores))
+		mean, value, size := make([]float64, d), make([]float64, d), 1.0
+		for i, pair := range pairs {
+			if share := law[pair[0]][pair[1]]; share > 0 {
+				floats.Scale(1/share, traces.RawRowView(i))
+				solution(value, append([]float64{float64(pair[0]), float64(pair[1])}, traces.RawRowView(i)...))
+				floats.AddScaled(mean, share, value)
+				size += share * floats.Norm(value, 2)
+			}
+		}
+		allNear(t, "the mean of Ĥ", mean, make([]float64, d), 1e-10*size)
+	}
+	check(t, pg.Aliased(), must(pg.Aliased().Exact(t.Context(), []float64{0})), []float64{0}, 0.8)
+	rapid.Check(t, func(t *rapid.T) {
+		model, rnd := awkwardModel(t)
+		eta := normals(model.Dim(), rnd)
+		check(t, model, must(model.Exact(t.Context(), eta)), eta, 0.95*rnd.Float64())
+	})
+}
+
 func TestMixingBoundsPowersAndBias(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		model, rnd := awkwardModel(t)
