@@ -48,6 +48,14 @@ func (c Curve) At(n int) (Estimate, error) {
 	return c.estimate(i), nil
 }
 
+// End returns the mean at the last horizon. That of an empty curve is NaN.
+func (c Curve) End() Estimate {
+	if len(c.N) == 0 {
+		return MeanOf(nil)
+	}
+	return c.estimate(len(c.N) - 1)
+}
+
 // Map returns the curve of f(n, value), such as √n·value, replicate by replicate.
 func (c Curve) Map(f func(n int, value float64) float64) Curve {
 	mapped := Curve{N: slices.Clone(c.N), Rows: make([][]float64, len(c.Rows))}

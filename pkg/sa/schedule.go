@@ -10,13 +10,16 @@ import (
 // finite, and depend on k alone.
 type Schedule func(k int) float64
 
-// Power returns γ_k = c/(k+offset)^alpha. An alpha of 0 gives a constant step.
+// Power returns γ_k = c/(k+offset)^alpha.
 func Power(c, alpha, offset float64) Schedule {
 	if alpha == 0.5 { // math.Pow costs more than a step of most problems
 		return func(k int) float64 { return c / math.Sqrt(float64(k)+offset) }
 	}
 	return func(k int) float64 { return c / math.Pow(float64(k)+offset, alpha) }
 }
+
+// Constant returns γ_k = step.
+func Constant(step float64) Schedule { return func(int) float64 { return step } }
 
 var errNoSchedule = errors.New("sa: Gamma is nil: give a schedule, such as sa.Power(0.1, 0.5, 0)")
 

@@ -1,0 +1,57 @@
+package inline
+
+import "github.com/biasedsa/biasedsa/pkg/sa"
+
+// Run is a finished run, whose methods fail the cell instead of returning an error.
+type Run struct {
+	Problem sa.Problem
+	Result  *sa.Result
+}
+
+// Simulate is [sa.Run] with a progress bar and the cell's [Context]. An error,
+// divergence included, fails the cell.
+func Simulate(p sa.Problem, s sa.Settings) Run {
+	if s.Progress == nil {
+		s.Progress = Progress("running")
+	}
+	return Run{p, Must(sa.Run(Context(), p, s))}
+}
+
+// ErrorCurve returns E‖h(η_N)‖² against the horizon: the error that the theorems
+// bound. The problem needs a MeanField.
+func (r Run) ErrorCurve() sa.Curve { return r.Stopped(sa.SqNorm(r.Problem.MeanField)) }
+
+// Stopped returns E f(η_N), where P(N = ℓ) ∝ γ_{ℓ+1}.
+func (r Run) Stopped(f func(eta []float64) float64) sa.Curve {
+	return Must(r.Result.Stopped(Context(), f, sa.Stopping{}, nil))
+}
+
+// Last returns E f(η_n).
+func (r Run) Last(f func(eta []float64) float64) sa.Curve {
+	return Must(r.Result.Last(Context(), f))
+}
+
+// Averaged returns E f of the averaged iterate. The run needs Settings.Average.
+func (r Run) Averaged(f func(eta []float64) float64) sa.Curve {
+	return Must(r.Result.Averaged(Context(), f))
+}
+
+// At returns a curve's mean at the horizon n.
+func At(c sa.Curve, n int) sa.Estimate { return Must(c.At(n)) }
+
+// Guarantee returns a theorem's own steps with their bound: see [sa.Theorem.Guarantee].
+func Guarantee(t sa.Theorem, c sa.Constants, offset int) (sa.Schedule, sa.Bound) {
+	return Must2(t.Guarantee(c, offset))
+}
+
+// BoundAt returns a bound's total at the horizon n.
+func BoundAt(b sa.Bound, n int) float64 { return Must(b.At(n)).Total }
+
+// A Checklist gathers the claims of a loop. Its zero value is empty.
+type Checklist []Claim
+
+// Add appends claims.
+func (l *Checklist) Add(claims ...Claim) { *l = append(*l, claims...) }
+
+// Check is [Claims] for the list and any last claims.
+func (l Checklist) Check(last ...Claim) { Claims(append(l[:len(l):len(l)], last...)...) }
