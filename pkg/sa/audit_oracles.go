@@ -293,7 +293,7 @@ func (a *auditor) handOverOracles() {
 		length := int(min(max(128, settleTimes*r.MixingTime), float64(a.longest())))
 		r.MeanField = func(dst, eta []float64) {
 			vec.Fill(dst, math.NaN())
-			if s := a.simulate(plan{eta: eta, length: length}, hashOf(a.Seed, eta)); s != nil {
+			if s := a.simulate(plan{eta: eta, length: length}, hashOf(a.Seed, eta...)); s != nil {
 				copy(dst, s.mean)
 			}
 		}

@@ -13,6 +13,7 @@ type LaneState struct {
 	Eta, X lanes.Block
 	Rand   LaneRand
 	Work   lanes.Block // Problem.Work rows of scratch space
+	K      int         // as in State
 }
 
 // LaneRand draws from the private stream of each lane. Its methods fill one
@@ -59,38 +60,118 @@ func (p Problem) WithLanes(drift func(dst lanes.Block, s LaneState)) Problem {
 	if p.Drift == nil && drift != nil {
 		one := func(x []float64) lanes.Block { return lanes.Block{Data: x, Width: 1} }
 		p.Drift = func(dst []float64, s State) {
-			drift(one(dst), LaneState{Eta: one(s.Eta), X: one(s.X), Rand: LaneRand{single: s.Rand}, Work: one(s.Work)})
+			drift(one(dst), LaneState{Eta: one(s.Eta), X: one(s.X), Rand: LaneRand{single: s.Rand}, Work: one(s.Work), K: s.K})
 		}
 	}
 	p.fast = fastPath{drift: p.Drift, lanes: drift}
 	return p
 }
 
+// Sparse collects a drift that is zero in most coordinates.
+type Sparse struct {
+	h       []float64
+	touched []int
+}
+
+// Add adds value to coordinate i of H.
+func (d *Sparse) Add(i int, value float64) {
+	d.h[i] += value
+	d.touched = append(d.touched, i)
+}
+
+// WithSparse returns p with a drift that touches few coordinates, as that of
+// tabular Q-learning does. A step of [Run] then costs only as much as it touches,
+// with Settings.Average and Settings.Timescales too, but not with Problem.Project.
+// If p.Drift is nil, it is derived from the sparse drift.
+//
+// Like a lane drift, it is dropped if Drift is replaced or wrapped.
+func (p Problem) WithSparse(drift func(dst *Sparse, s State)) Problem {
+	if p.Drift == nil && drift != nil {
+		p.Drift = func(dst []float64, s State) { drift(&Sparse{h: dst}, s) }
+	}
+	p.fast = fastPath{drift: p.Drift, sparse: drift}
+	return p
+}
+
 // WithAdvance returns p with a function that takes one replicate through
-// several steps at once, updating s.Eta and s.X in place. It must do what
-// p.Drift and the update do for each step in gamma, and pays where a step
-// touches few coordinates. [Run] prefers it unless it needs every iterate, for
-// Problem.Project or Settings.Average.
+// several steps at once, updating s.Eta and s.X in place; s.K numbers the first.
+// It must do what p.Drift and the update do for each step in gamma, and pays where
+// those steps have a closed form. [Run] prefers it unless it needs every iterate,
+// for Problem.Project or Settings.Average, or has Settings.Timescales.
 //
 // Like a lane drift, it is dropped if Drift is replaced or wrapped.
 func (p Problem) WithAdvance(advance func(s State, gamma []float64)) Problem {
-	p.fast = fastPath{drift: p.Drift, advance: advance}
+	if p.fast = (fastPath{drift: p.Drift}); advance != nil {
+		p.fast.advance = func(s State, gamma, _ []float64) { advance(s, gamma) }
+	}
+	return p
+}
+
+// WithAveragingAdvance is [Problem.WithAdvance] for a function that also adds each
+// new iterate to sum, unless that is nil, and so serves Settings.Average too.
+func (p Problem) WithAveragingAdvance(advance func(s State, gamma, sum []float64)) Problem {
+	p.fast = fastPath{drift: p.Drift, advance: advance, averages: true}
 	return p
 }
 
 // fastPath is a faster equivalent of one particular drift.
 type fastPath struct {
-	drift   func([]float64, State)
-	lanes   func(lanes.Block, LaneState)
-	advance func(State, []float64)
+	drift    func([]float64, State)
+	lanes    func(lanes.Block, LaneState)
+	sparse   func(*Sparse, State)
+	advance  func(s State, gamma, sum []float64)
+	averages bool // advance fills sum
 }
 
-// usableFastPath returns the fast path, or an empty one if it is stale or cannot serve.
-func (p Problem) usableFastPath(average bool) fastPath {
-	if closure(p.fast.drift) != closure(p.Drift) || p.fast.advance != nil && (average || p.Project != nil) {
-		return fastPath{}
+// route returns the fast path, or an empty one if it is stale or cannot serve,
+// and says which and why.
+func (p Problem) route(s Settings) (fastPath, string) {
+	var name, obstacle string
+	switch f := p.fast; {
+	case f.lanes != nil:
+		name = "lane drift"
+	case f.sparse != nil:
+		name = "sparse drift"
+	case f.advance != nil:
+		name = "advance function"
+	default:
+		return fastPath{}, "the plain Drift"
 	}
-	return p.fast
+	switch f := p.fast; {
+	case closure(f.drift) != closure(p.Drift):
+		obstacle = "belongs to a Drift that has since been replaced or wrapped"
+	case f.lanes == nil && p.Project != nil:
+		obstacle = "cannot serve Problem.Project, which needs all of η at every step"
+	case f.advance != nil && len(s.Timescales) > 0:
+		obstacle = "cannot serve Settings.Timescales"
+	case f.advance != nil && s.Average && !f.averages:
+		obstacle = "cannot serve Settings.Average"
+	default:
+		return f, "the " + name
+	}
+	return fastPath{}, "the plain Drift: the " + name + " " + obstacle
+}
+
+// laneDrift returns the lane drift that a run would use, or nil.
+func (p Problem) laneDrift() func(lanes.Block, LaneState) {
+	fast, _ := p.route(Settings{})
+	return fast.lanes
+}
+
+// watched returns p with a drift, plain or in lanes, that shows each H to see.
+func (p Problem) watched(see func(h lanes.Block)) Problem {
+	plain, inLanes := p.Drift, p.laneDrift()
+	p.Drift = func(dst []float64, s State) {
+		plain(dst, s)
+		see(lanes.Block{Data: dst, Width: 1})
+	}
+	if inLanes == nil {
+		return p
+	}
+	return p.WithLanes(func(dst lanes.Block, s LaneState) {
+		inLanes(dst, s)
+		see(dst)
+	})
 }
 
 // closure identifies a function value. reflect gives only its code, which two

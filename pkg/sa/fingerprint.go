@@ -1,102 +1,151 @@
 package sa
 
 import (
+	"context"
 	"errors"
-	"fmt"
 	"math"
 	"slices"
 	"sync/atomic"
+
+	"github.com/biasedsa/biasedsa/internal/update"
+	"github.com/biasedsa/biasedsa/pkg/sa/lanes"
 )
 
-// fingerprint hashes what a few dozen steps of the problem do. It makes them
-// twice, the second time in turn with another replicate, and so catches a
-// drift that keeps state of its own or draws from another generator.
-func fingerprint(p Problem, s Settings) (hash uint64, err error) {
-	defer catch(&err, p.blame())
-	var gamma [3]float64
-	if err := s.Gamma.tabulate(gamma[:1], 0, p.MaxStep); err != nil {
+// The hashes of an identity. Saved results depend on everything in this file.
+
+const (
+	startSteps   = 48  // in firstSteps
+	restarts     = 16  // the most in Result.revisit
+	restartSteps = 128 // from each
+)
+
+var (
+	errDriftWrites = errors.New("sa: the drift changed s.Eta: it must only write H to dst, and Run makes the step")
+	errDriftImpure = errors.New("sa: the drift gave two results from one state and random stream: " +
+		"draw only from s.Rand, and keep the chain's state in s.X (starting from Problem.X0), " +
+		"not in a captured variable, in s.Work or in another lane")
+)
+
+// firstSteps hashes the start of a run, with its own step sizes. It makes the
+// steps twice, the second time in turn with another replicate, and so catches
+// a drift that keeps state of its own or draws from another generator.
+func firstSteps(p Problem, s Settings) (hash uint64, err error) {
+	steps, err := newStepTable(p, s).after(0, min(s.Steps, startSteps))
+	if err != nil {
 		return 0, err
 	}
-	gamma[1], gamma[2] = gamma[0], gamma[0]
+	defer catch(&err, p.blame())
+	s.Seed, s.Average = 0, false
+	// With γ = 0 and no projection, only the drift itself can move η.
+	bare, still := p, update.Steps{{To: len(p.Eta0), Gamma: []float64{0}}}
+	bare.Project = nil
+	idler, lane, h := newStepper(bare, Settings{}, 1, new(atomic.Bool)), 0, make([]float64, len(p.Eta0))
+	if p.Project != nil { // it can send the steps of two problems to one place
+		p = p.watched(func(block lanes.Block) { update.GetLane(h, block.Data, block.Width, min(lane, block.Width-1)) })
+	}
 	w := newStepper(p, s, 2, new(atomic.Bool))
-	s.Seed = 0
 	walk := func(replicates ...int) (hash uint64) {
 		legs := make([]leg, len(replicates))
 		for i, number := range replicates {
 			start := startPosition(p, s, number)
 			legs[i].position = &start
 		}
-		for k := 0; k < 48; k += len(gamma) {
-			w.advance(legs, k, gamma[:])
-			last := legs[len(legs)-1]
-			hash = hashOf(hashOf(hash, last.eta), last.x)
+		lane = len(legs) - 1
+		var idle position
+		for k, last := 0, legs[lane]; k < steps.Len() && last.diverged == 0; k = 2*k + 1 {
+			if idle.set(last.position); lane == 0 {
+				if idler.advance([]leg{{position: &idle}}, k, still); idle.diverged == 0 && !slices.Equal(idle.eta, last.eta) {
+					err = errDriftWrites
+				}
+			}
+			if w.advance(legs, k, steps.Slice(nil, k, min(2*k+1, steps.Len()))); last.diverged == 0 && p.Project != nil {
+				hash = hashOf(hash, h...)
+			}
+			hash = hashOf(hashOf(hash, last.eta...), last.x...)
 		}
 		return hash
 	}
-	if hash = walk(0); hash != walk(1, 0) {
-		return 0, errors.New("sa: the drift gave two results from one state and random stream: " +
-			"draw only from s.Rand, and keep the chain's state in s.X (starting from Problem.X0), " +
-			"not in a captured variable, in s.Work or in another lane")
+	if hash = walk(0); err == nil && hash != walk(1, 0) {
+		err = errDriftImpure
 	}
-	if still := startPosition(p, s, 0); p.Project == nil {
-		w.advance([]leg{{position: &still}}, 0, []float64{0})
-		if still.diverged == 0 && !slices.Equal(still.eta, p.Eta0) {
-			return 0, errors.New("sa: the drift changed s.Eta: it must only write H to dst, and Run makes the step")
-		}
-	}
-	return hashOf(hashOf(hash, p.Eta0), p.X0), nil
+	return hashOf(hashOf(hash, p.Eta0...), p.X0...), err
 }
 
-// hashOf extends a hash with values. Each is absorbed by a bijection, so that
-// changing a single value always changes the hash.
-func hashOf(hash uint64, values []float64) uint64 {
-	for _, v := range values {
-		hash = (hash ^ math.Float64bits(v)) * 0x9e3779b97f4a7c15
-		hash ^= hash >> 32
+// revisit hashes short runs from iterates of the first replicate: the last, and
+// then ever further back. They see changes that the start of a run never meets.
+func (r *Result) revisit() (hash uint64) {
+	rep, marks, s := &r.replicates[0], r.marks(), r.settings
+	s.Average = false
+	table, w := newStepTable(r.problem, s), newStepper(r.problem, s, 1, new(atomic.Bool))
+	count, length := min(restarts, s.Steps/(16*restartSteps)), restartSteps
+	if s.LastOnly { // there are only the start and the end
+		count, length = min(count, 2), min(s.Steps/64, replaySteps)
+	}
+	var at position
+	for j := range count {
+		back := len(marks) - 1 - j*j*len(marks)/(count*count)
+		k := min(marks[back], s.Steps-length)
+		if at.set(&rep.now); s.LastOnly && j == 1 {
+			at, k = startPosition(r.problem, s, s.First), 0
+		} else {
+			copy(at.eta, r.marked(rep.starts, rep.now.eta, back))
+		}
+		// The chain's state is not the one that went with this η, so a restart may fail.
+		// It then adds nothing, every time.
+		if steps, err := table.after(k, length); err == nil && succeeds(func() { w.advance([]leg{{position: &at}}, k, steps) }) {
+			hash = hashOf(hashOf(hash, at.eta...), at.x...)
+		}
 	}
 	return hash
 }
 
-// scheduleHash hashes γ_1 … γ_steps.
-func scheduleHash(gamma Schedule, steps int) (hash uint64, err error) {
-	table := make([]float64, min(steps, roundSteps))
-	for k := 0; k < steps; k += len(table) {
-		table = table[:min(len(table), steps-k)]
-		if err := gamma.tabulate(table, k, 0); err != nil {
-			return 0, err
-		}
-		hash = hashOf(hash, table)
+// projectionHash hashes what Project does ever further from the start, where a
+// run seldom goes. It is 0 exactly if there is no Project.
+func projectionHash(p Problem) (hash uint64) {
+	if p.Project == nil {
+		return 0
 	}
-	return hash, nil
+	eta := make([]float64, len(p.Eta0))
+	for j := range 26 {
+		for i, start := range p.Eta0 {
+			direction := float64(int64(draw(0, j/2, 0, i))) * 0x1p-63 * float64(1-2*(j%2))
+			eta[i] = start + math.Ldexp(direction, j/2*2-4)
+		}
+		if succeeds(func() { p.Project(eta) }) {
+			hash = hashOf(hash, eta...)
+		}
+	}
+	return hash | 1
 }
 
-// madeBy reports how the result differs from a run of p under the resolved
-// settings s, whatever their number of steps.
-func (r *Result) madeBy(p Problem, s Settings) error {
-	was := r.settings
-	for _, field := range []struct {
-		name     string
-		was, now any
-	}{
-		{"Seed", was.Seed, s.Seed}, {"First", was.First, s.First}, {"Replicates", was.Replicates, s.Replicates},
-		{"Average", was.Average, s.Average}, {"LastOnly", was.LastOnly, s.LastOnly},
-		{"len(Eta0)", r.dim, len(p.Eta0)}, {"len(X0)", r.xDim, len(p.X0)},
-	} {
-		if field.was != field.now {
-			return fmt.Errorf("sa: the result was made with %s = %v, not %v", field.name, field.was, field.now)
+func succeeds(f func()) (ok bool) {
+	defer func() { ok = recover() == nil }()
+	f()
+	return true
+}
+
+// scheduleHash hashes every step size of a run.
+func scheduleHash(ctx context.Context, p Problem, s Settings) (hash uint64, err error) {
+	table := newStepTable(p, s)
+	for k := 0; k < s.Steps && ctx.Err() == nil; k += roundSteps {
+		steps, err := table.after(k, min(roundSteps, s.Steps-k))
+		if err != nil {
+			return 0, err
+		}
+		hash = hashSteps(hash, steps)
+	}
+	return hash, ctx.Err()
+}
+
+// hashSteps does not depend on how a run's steps are cut into tables.
+func hashSteps(hash uint64, steps update.Steps) uint64 {
+	if len(steps) == 1 {
+		return hashOf(hash, steps[0].Gamma...)
+	}
+	for i := range steps.Len() {
+		for _, span := range steps {
+			hash = hashOf(hash, float64(span.To), span.Gamma[i])
 		}
 	}
-	switch hash, err := scheduleHash(s.Gamma, was.Steps); {
-	case err != nil:
-		return err
-	case hash != r.gammaHash:
-		return errors.New("sa: the result was made with another schedule")
-	}
-	switch hash, err := fingerprint(p, s); {
-	case err != nil:
-		return err
-	case hash != r.problemHash:
-		return errors.New("sa: the result was made with another problem: its start or its first steps differ")
-	}
-	return nil
+	return hash
 }

@@ -69,23 +69,24 @@ func (r *Result) Stopped(ctx context.Context, f func(eta []float64) float64, law
 // Last estimates E f(η_n), for the last iterate, on a geometric grid of n from
 // 1 to Steps. f is called from several goroutines at once.
 func (r *Result) Last(ctx context.Context, f func(eta []float64) float64) (Curve, error) {
-	return r.atMarks(ctx, f, func(rep *replicate, j, _ int) []float64 { return r.marked(rep.starts, rep.now.eta, j) })
+	return r.atMarks(ctx, f, 0, func(rep *replicate, j, _ int) []float64 { return r.marked(rep.starts, rep.now.eta, j) })
 }
 
 // Averaged is like [Result.Last], for the Polyak average (η_0 + … + η_n)/(n+1).
-// The run must have been made with Settings.Average.
+// The run must have been made with Settings.Average. With Settings.AverageFrom,
+// the average and the curve both begin there.
 func (r *Result) Averaged(ctx context.Context, f func(eta []float64) float64) (Curve, error) {
-	if !r.settings.Average {
-		return Curve{}, errors.New("sa: the run kept no averages: set Settings.Average")
+	if err := r.checkAverages(); err != nil {
+		return Curve{}, err
 	}
-	return r.atMarks(ctx, f, func(rep *replicate, j, n int) []float64 {
-		return floats.ScaleTo(make([]float64, r.dim), 1/float64(n+1), r.marked(rep.sums, rep.now.sum, j))
+	return r.atMarks(ctx, f, r.settings.AverageFrom, func(rep *replicate, j, n int) []float64 {
+		return r.average(r.marked(rep.sums, rep.now.sum, j), n)
 	})
 }
 
-func (r *Result) atMarks(ctx context.Context, f func([]float64) float64, point func(rep *replicate, j, n int) []float64) (Curve, error) {
+func (r *Result) atMarks(ctx context.Context, f func([]float64) float64, from int, point func(rep *replicate, j, n int) []float64) (Curve, error) {
 	marks := r.marks()
-	skip := min(1, len(marks)-1) // n = 0 has no place on a log axis
+	skip, _ := slices.BinarySearch(marks[:len(marks)-1], max(from, 1)) // n = 0 has no place on a log axis
 	return r.measure(ctx, f, marks[skip:], func(row []float64, i int, value func(k int, eta []float64) float64) {
 		for j, n := range marks[skip:] {
 			row[j] = value(n, point(&r.replicates[i], j+skip, n))

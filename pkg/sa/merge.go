@@ -2,6 +2,7 @@ package sa
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -11,6 +12,10 @@ import (
 // Settings.Replicates, into what one run of all their replicates gives, to the
 // bit. They may come in any order, but must neither overlap nor leave a gap.
 // The result shares their memory, and has a schedule if any of them has.
+//
+// Shards that were made on different architectures, or saved in different
+// versions of the format, are compared through a shard that has its problem,
+// from [Run] or [Result.Attach].
 func Merge(shards ...*Result) (*Result, error) {
 	if len(shards) == 0 {
 		return nil, errors.New("sa: there are no results to merge")
@@ -19,6 +24,9 @@ func Merge(shards ...*Result) (*Result, error) {
 		return nil, fmt.Errorf("sa: result %d of the %d to merge is nil or empty", i, len(shards))
 	}
 	shards = slices.SortedFunc(slices.Values(shards), func(a, b *Result) int { return cmp.Compare(a.settings.First, b.settings.First) })
+	if err := attachForeign(shards); err != nil {
+		return nil, err
+	}
 	merged := *shards[0]
 	merged.replicates, merged.settings.Workers = slices.Clone(merged.replicates), 0
 	for i, next := range shards[1:] {
@@ -29,8 +37,9 @@ func Merge(shards ...*Result) (*Result, error) {
 			return nil, fmt.Errorf("sa: the merged result would pass the limit of %d replicates", maxReplicates)
 		}
 		if merged.settings.Gamma == nil {
-			merged.settings.Gamma = next.settings.Gamma
+			merged.problem, merged.settings.Gamma, merged.settings.Timescales = next.problem, next.settings.Gamma, next.settings.Timescales
 		}
+		merged.identity.Mixed |= next.identity.Mixed
 	}
 	merged.settings.Replicates = len(merged.replicates)
 	if 8*merged.replicateWords() > maxResultFile/len(merged.replicates)-8 {
@@ -39,25 +48,36 @@ func Merge(shards ...*Result) (*Result, error) {
 	return &merged, nil
 }
 
+// attachForeign replaces the shards whose hashes are of another arithmetic, if
+// there is a problem to check them against.
+func attachForeign(shards []*Result) error {
+	known := slices.IndexFunc(shards, func(r *Result) bool { return r.problem.Drift != nil })
+	for i, r := range shards {
+		if known < 0 || r.identity.Arithmetic == arithmetic || r.differs(shards[known]) != nil {
+			continue
+		}
+		s := shards[known].settings
+		s.First, s.Replicates = r.settings.First, len(r.replicates)
+		attached, err := r.attached(context.Background(), shards[known].problem, s)
+		if err != nil {
+			return fmt.Errorf("sa: cannot merge %s with %s: %w", r.span(), shards[known].span(), err)
+		}
+		shards[i] = attached
+	}
+	return nil
+}
+
 // precedes reports why next is not the shard that follows r.
 func (r *Result) precedes(next *Result) error {
-	a, b := r.settings, next.settings
-	for _, field := range []struct {
-		name string
-		a, b any
-	}{
-		{"Seed", a.Seed, b.Seed}, {"Steps", a.Steps, b.Steps}, {"Average", a.Average, b.Average},
-		{"LastOnly", a.LastOnly, b.LastOnly}, {"len(Eta0)", r.dim, next.dim}, {"len(X0)", r.xDim, next.xDim},
-	} {
-		if field.a != field.b {
-			return fmt.Errorf("%s is %v in one and %v in the other", field.name, field.a, field.b)
-		}
-	}
-	switch end := a.First + len(r.replicates); {
-	case r.gammaHash != next.gammaHash:
-		return errors.New("they were made with different schedules")
-	case r.problemHash != next.problemHash:
-		return errors.New("they were made with different problems")
+	a, b, was, now := r.settings, next.settings, r.identity, next.identity
+	switch d, end := r.differs(next), a.First+len(r.replicates); {
+	case d != nil && d.was != nil:
+		return fmt.Errorf("%s is %v in one and %v in the other", d.name, d.was, d.now)
+	case d != nil:
+		return fmt.Errorf("they were made with different %ss", d.name)
+	case was.Schedule != now.Schedule, was.Start != now.Start && was.Arithmetic != 0 && now.Arithmetic != 0:
+		return errors.New("they were made with different schedules or problems, or by programs that round differently, " +
+			"as on two architectures: Attach one of them, and Merge can tell")
 	case b.First < end:
 		return errors.New("they overlap, and a replicate must count once: give each shard its own Settings.First")
 	case b.First > end:

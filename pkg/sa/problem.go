@@ -43,6 +43,7 @@ type Problem struct {
 	Chain *Chain
 
 	fast fastPath
+	err  error // of a transformation, reported when the problem is used
 }
 
 // State is what a drift sees of one replicate.
@@ -50,6 +51,10 @@ type State struct {
 	Eta, X []float64
 	Rand   *rand.Rand // private to the replicate
 	Work   []float64  // scratch space; its contents do not last between calls
+	// K is the number of the step under way, from 1. Where η is frozen, as in an
+	// audit or a forecast, it is the horizon. The theorems do not cover a drift
+	// that depends on it.
+	K int
 }
 
 // SqNorm turns a vector field, such as Problem.MeanField or Problem.GradV,
@@ -67,6 +72,8 @@ func SqNorm(field func(dst, eta []float64)) func(eta []float64) float64 {
 
 func (p Problem) validate() error {
 	switch {
+	case p.err != nil:
+		return p.err
 	case len(p.Eta0) == 0:
 		return errors.New("sa: Problem.Eta0 is empty: it must hold the first iterate")
 	case p.Drift == nil:

@@ -1,9 +1,12 @@
 package sa
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"slices"
+
+	"gonum.org/v1/gonum/floats"
 
 	"github.com/biasedsa/biasedsa/internal/vec"
 )
@@ -12,11 +15,11 @@ import (
 // function of the iterates at every horizon, and to go on. It never changes,
 // and is safe for concurrent use.
 type Result struct {
-	settings    Settings // resolved; Steps counts the completed steps
-	dim, xDim   int      // len(Eta0), len(X0)
-	problemHash uint64   // see fingerprint
-	gammaHash   uint64   // of γ_1 … γ_Steps
-	replicates  []replicate
+	settings   Settings // resolved; Steps counts the completed steps
+	problem    Problem  // zero in a loaded result
+	dim, xDim  int      // len(Eta0), len(X0)
+	identity   identity
+	replicates []replicate
 }
 
 // replicate is the record of one run. The histories hold one iterate for each
@@ -24,7 +27,7 @@ type Result struct {
 type replicate struct {
 	starts  []float64 // η at the block's first iteration
 	samples []float64 // η at the block's drawn iteration
-	sums    []float64 // η_0 + … + η_first, under Average
+	sums    []float64 // the position's sum there
 	resume  position  // at the first iteration of the last block
 	now     position
 }
@@ -32,7 +35,7 @@ type replicate struct {
 // position is all that a replicate needs to go on.
 type position struct {
 	eta, x   []float64
-	sum      []float64 // η_0 + … + η_k, under Average
+	sum      []float64 // η_0 + … + η_k, under Average; it starts afresh at AverageFrom
 	source   vec.Source
 	diverged int // the first k at which η_k was found not finite, or 0
 }
@@ -74,6 +77,40 @@ func (r *Result) Final() [][]float64 {
 // FinalX returns the last state of each replicate's noise chain: zero for one that diverged.
 func (r *Result) FinalX() [][]float64 {
 	return r.final(func(p *position) []float64 { return p.x })
+}
+
+// Averages returns the average of each replicate's iterates, from
+// Settings.AverageFrom to the last: NaN for one that diverged.
+func (r *Result) Averages() ([][]float64, error) {
+	if err := r.checkAverages(); err != nil {
+		return nil, err
+	}
+	return r.final(func(p *position) []float64 { return r.average(p.sum, r.Steps()) }), nil
+}
+
+func (r *Result) checkAverages() error {
+	switch s := r.settings; {
+	case !s.Average:
+		return errors.New("sa: the run kept no averages: set Settings.Average")
+	case s.Steps < s.AverageFrom:
+		return fmt.Errorf("sa: the run ended at step %d, before Settings.AverageFrom = %d", s.Steps, s.AverageFrom)
+	}
+	return nil
+}
+
+// average turns the sum kept at iteration n into an average.
+func (r *Result) average(sum []float64, n int) []float64 {
+	return floats.ScaleTo(make([]float64, r.dim), 1/float64(n+1-r.settings.AverageFrom), sum)
+}
+
+// Route says how the steps were made: by the plain Drift, in lanes, or touching
+// few coordinates. If the problem has a fast path that the run could not take, it says why.
+func (r *Result) Route() string {
+	if r.problem.Drift == nil {
+		return "unknown: a loaded result has no problem until Attach"
+	}
+	_, why := r.problem.route(r.settings)
+	return why
 }
 
 func (r *Result) final(part func(*position) []float64) [][]float64 {

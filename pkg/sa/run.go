@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 	"sync/atomic"
+	"unsafe"
 
 	"github.com/biasedsa/biasedsa/internal/crew"
 	"github.com/biasedsa/biasedsa/internal/vec"
@@ -27,19 +28,20 @@ func Run(ctx context.Context, p Problem, s Settings) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Result{settings: s, dim: len(p.Eta0), xDim: len(p.X0), replicates: make([]replicate, s.Replicates)}
-	if r.problemHash, err = fingerprint(p, s); err != nil {
+	r := newResult(p, s)
+	if err := r.identify(); err != nil {
 		return nil, err
 	}
-	for i := range r.replicates {
-		r.replicates[i].now = startPosition(p, s, s.First+i)
-	}
-	return r.run(ctx, p, 0)
+	r.start()
+	return r.finish(ctx, 0)
 }
 
-// Extend returns what Run(ctx, p, s) would, to the bit, by going on from r.
-// The problem and settings must be those that made r, but for a larger Steps.
-// It repeats up to a ninth of r's steps, and leaves r as it is.
+// Extend returns what Run(ctx, p, s) would, by going on from r. The problem and
+// settings must be those that made r, as for [Result.Attach], but for a larger
+// Steps. It repeats up to a ninth of r's steps, and leaves r as it is.
+//
+// The bits are those of Run, unless r was made by a program that rounds
+// differently, as one for another architecture does.
 func (r *Result) Extend(ctx context.Context, p Problem, s Settings) (*Result, error) {
 	s, err := prepare(p, s)
 	if err != nil {
@@ -48,14 +50,20 @@ func (r *Result) Extend(ctx context.Context, p Problem, s Settings) (*Result, er
 	if s.Steps < r.Steps() {
 		return nil, fmt.Errorf("sa: Settings.Steps = %d: the result already has %d steps", s.Steps, r.Steps())
 	}
-	if err := r.madeBy(p, s); err != nil {
+	next, err := r.attached(ctx, p, s)
+	if err != nil && errors.Is(err, ctx.Err()) {
+		return r, fmt.Errorf("sa: stopped after %d of %d steps: %w", r.Steps(), s.Steps, err)
+	} else if err != nil {
 		return nil, err
 	}
 	blocks := blocksOf(r.Steps())
 	last := len(blocks) - 1
-	next := *r
+	next.settings.Steps = blocks[last].first
+	if next.identity.Schedule, err = scheduleHash(context.WithoutCancel(ctx), p, next.settings); err != nil {
+		return nil, err
+	}
 	next.settings, next.replicates = s, make([]replicate, s.Replicates)
-	if next.gammaHash, err = scheduleHash(s.Gamma, blocks[last].first); err != nil {
+	if err := next.identify(); err != nil {
 		return nil, err
 	}
 	before := func(history []float64) []float64 { return slices.Clone(history[:min(len(history), last*r.dim)]) }
@@ -63,7 +71,34 @@ func (r *Result) Extend(ctx context.Context, p Problem, s Settings) (*Result, er
 		next.replicates[i] = replicate{starts: before(old.starts), samples: before(old.samples), sums: before(old.sums)}
 		next.replicates[i].now.set(&old.resume)
 	}
-	return next.run(ctx, p, last)
+	return next.finish(ctx, last)
+}
+
+func newResult(p Problem, s Settings) *Result {
+	return &Result{settings: s, problem: p, dim: len(p.Eta0), xDim: len(p.X0)}
+}
+
+// start puts the replicates at η_0.
+func (r *Result) start() {
+	r.replicates = make([]replicate, r.settings.Replicates)
+	for i := range r.replicates {
+		r.replicates[i].now = startPosition(r.problem, r.settings, r.settings.First+i)
+	}
+}
+
+// finish runs from the start of a block, and completes the identity.
+func (r *Result) finish(ctx context.Context, from int) (*Result, error) {
+	err := r.run(ctx, from)
+	if err != nil && !errors.Is(err, ctx.Err()) && !errors.As(err, new(*DivergenceError)) {
+		return nil, err
+	}
+	if ctx.Err() != nil && r.Steps() < startSteps { // it may have been cut short among the steps that name it
+		if err := r.identify(); err != nil {
+			return nil, err
+		}
+	}
+	r.identity.Visited = r.revisit()
+	return r, err
 }
 
 // prepare checks a run, and resolves its settings.
@@ -75,6 +110,9 @@ func prepare(p Problem, s Settings) (Settings, error) {
 	if err != nil {
 		return s, err
 	}
+	if s.Timescales, err = checkTimescales(s.Timescales, len(p.Eta0)); err != nil {
+		return s, err
+	}
 	iterates := 4
 	if !s.LastOnly {
 		iterates += 2 * len(blocksOf(s.Steps))
@@ -82,7 +120,8 @@ func prepare(p Problem, s Settings) (Settings, error) {
 	if s.Average {
 		iterates += iterates / 2
 	}
-	if stored := float64(s.Replicates) * float64(iterates*len(p.Eta0)+2*len(p.X0)); stored > maxStored {
+	const overhead = int(unsafe.Sizeof(replicate{})+unsafe.Sizeof(leg{})) / 8
+	if stored := float64(s.Replicates) * float64(overhead+iterates*len(p.Eta0)+2*len(p.X0)); stored > maxStored {
 		return s, fmt.Errorf("sa: %d replicates of dimension %d would keep %.0f GiB, over the limit of 8: use fewer, shard them with Settings.First, or set Settings.LastOnly",
 			s.Replicates, len(p.Eta0), stored/(1<<27))
 	}
@@ -92,46 +131,50 @@ func prepare(p Problem, s Settings) (Settings, error) {
 // runner fills a result, block by block.
 type runner struct {
 	*Result
-	problem  Problem
 	blame    string
 	group    int // replicates that a worker takes at a time
 	crew     *crew.Crew
 	steppers []stepper
 	legs     []leg
-	gamma    []float64
+	table    *stepTable
 }
 
 // run takes replicates that stand at the start of block from to the end.
-func (r *Result) run(ctx context.Context, p Problem, from int) (*Result, error) {
-	s, blocks := r.settings, blocksOf(r.settings.Steps)
+func (r *Result) run(ctx context.Context, from int) error {
+	p, s, blocks := r.problem, r.settings, blocksOf(r.settings.Steps)
 	var stop atomic.Bool
 	defer context.AfterFunc(ctx, func() { stop.Store(true) })()
-	u := runner{Result: r, problem: p, blame: p.blame(), group: groupSize(p, s), crew: crew.New(s.Workers),
-		legs: make([]leg, s.Replicates), gamma: make([]float64, min(s.Steps, roundSteps))}
+	u := runner{Result: r, blame: p.blame(), group: groupSize(p, s), crew: crew.New(s.Workers),
+		legs: make([]leg, s.Replicates), table: newStepTable(p, s)}
 	defer u.crew.Dismiss()
 	for range s.Workers {
 		u.steppers = append(u.steppers, newStepper(p, s, u.group, &stop))
 	}
 	for j := from; j < len(blocks); j++ {
-		b, hash := blocks[j], r.gammaHash
+		b, hash := blocks[j], r.identity.Schedule
 		u.open(b, len(blocks)-j)
-		for k, end := b.first, min(b.last+1, s.Steps); k < end; k += roundSteps {
-			err := u.round(ctx, b, k, min(roundSteps, end-k))
+		for k, end := b.first, min(b.last+1, s.Steps); k < end; {
+			to := min(k+roundSteps, end)
+			if k < s.AverageFrom {
+				to = min(to, s.AverageFrom)
+			}
+			err := u.round(ctx, b, k, to-k)
 			if err != nil && errors.Is(err, ctx.Err()) {
 				r.rewind(b.first, hash)
-				return r, errors.Join(fmt.Errorf("sa: stopped after %d of %d steps: %w", b.first, s.Steps, err), r.divergence())
+				return errors.Join(fmt.Errorf("sa: stopped after %d of %d steps: %w", b.first, s.Steps, err), r.divergence())
 			}
 			if err != nil {
-				return nil, err
+				return err
 			}
+			k = to
 		}
 	}
-	return r, r.divergence()
+	return r.divergence()
 }
 
 // groupSize shares the replicates evenly among the workers.
 func groupSize(p Problem, s Settings) int {
-	if p.usableFastPath(s.Average).lanes == nil {
+	if p.laneDrift() == nil {
 		return min(1+s.Replicates/(32*s.Workers), 64)
 	}
 	groups := roundUp(s.Replicates, s.Workers*laneWidth(p)) / laneWidth(p)
@@ -161,12 +204,13 @@ func (u *runner) open(b block, room int) {
 
 // round takes every replicate from iteration k to k+steps, within the block b.
 func (u *runner) round(ctx context.Context, b block, k, steps int) error {
-	s, gamma := u.settings, u.gamma[:steps]
-	if err := s.Gamma.tabulate(gamma, k, u.problem.MaxStep); err != nil {
+	s := u.settings
+	table, err := u.table.after(k, steps)
+	if err != nil {
 		return err
 	}
-	u.gammaHash = hashOf(u.gammaHash, gamma)
-	err := onCrew(ctx, u.crew, roundUp(s.Replicates, u.group)/u.group, u.blame, func(worker, g int) error {
+	u.identity.Schedule = hashSteps(u.identity.Schedule, table)
+	err = onCrew(ctx, u.crew, roundUp(s.Replicates, u.group)/u.group, u.blame, func(worker, g int) error {
 		legs := u.legs[g*u.group : min((g+1)*u.group, s.Replicates)]
 		for i := range legs {
 			legs[i].after = 0
@@ -174,7 +218,10 @@ func (u *runner) round(ctx context.Context, b block, k, steps int) error {
 				legs[i].after = after
 			}
 		}
-		u.steppers[worker].advance(legs, k, gamma)
+		u.steppers[worker].advance(legs, k, table)
+		for i := 0; i < len(legs) && k+steps == s.AverageFrom; i++ {
+			copy(legs[i].sum, legs[i].eta)
+		}
 		return nil
 	})
 	if err == nil && s.Progress != nil {
@@ -184,8 +231,8 @@ func (u *runner) round(ctx context.Context, b block, k, steps int) error {
 }
 
 // rewind makes r the result of a run that ended at the start of its open block.
-func (r *Result) rewind(steps int, gammaHash uint64) {
-	r.settings.Steps, r.gammaHash = steps, gammaHash
+func (r *Result) rewind(steps int, schedule uint64) {
+	r.settings.Steps, r.identity.Schedule = steps, schedule
 	for i := range r.replicates {
 		rep := &r.replicates[i]
 		rep.now.set(&rep.resume)

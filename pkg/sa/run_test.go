@@ -39,7 +39,7 @@ func wantError(t *testing.T, err error, words string) {
 
 func first(eta []float64) float64 { return eta[0] }
 
-// autoregression is one Markov problem on each of the three paths, rounding alike on all.
+// autoregression is one Markov problem on each of the paths, rounding alike on all.
 func autoregression() map[string]sa.Problem {
 	drift := func(dst []float64, s sa.State) {
 		s.X[0] = math.FMA(0.5, s.X[0], s.Rand.Float64())
@@ -56,6 +56,12 @@ func autoregression() map[string]sa.Problem {
 			copy(s.X.Data, u)
 			lanes.Sub(dst.Row(0), s.Eta.Row(0), u)
 			lanes.Sub(dst.Row(1), s.Eta.Row(1), s.Eta.Row(0))
+		}),
+		"sparse": p.WithSparse(func(dst *sa.Sparse, s sa.State) {
+			s.X[0] = math.FMA(0.5, s.X[0], s.Rand.Float64())
+			dst.Add(1, s.Eta[1]-s.Eta[0])
+			dst.Add(0, s.Eta[0])
+			dst.Add(0, -s.X[0])
 		}),
 		"advance": p.WithAdvance(func(s sa.State, gamma []float64) {
 			for _, g := range gamma {
@@ -97,8 +103,14 @@ func drawSettings(t *rapid.T) sa.Settings {
 func TestSameBitsAcrossPathsWorkersShardsAndExtension(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		s, problems := drawSettings(t), autoregression()
-		p := problems[rapid.SampledFrom([]string{"scalar", "lanes", "advance"}).Draw(t, "path")]
+		p := problems[rapid.SampledFrom([]string{"scalar", "lanes", "sparse", "advance"}).Draw(t, "path")]
 		plain := problems["scalar"]
+		if rapid.Bool().Draw(t, "timescale") {
+			s.Timescales = []sa.Timescale{{From: 1, To: 2, Gamma: sa.Power(0.9, 0.8, 0)}}
+		}
+		if s.Average {
+			s.AverageFrom = rapid.IntRange(0, s.Steps).Draw(t, "from")
+		}
 		if rapid.Bool().Draw(t, "project") {
 			p.Project = func(eta []float64) { eta[0] = min(eta[0], 0.9) }
 			plain.Project = p.Project
@@ -111,6 +123,7 @@ func TestSameBitsAcrossPathsWorkersShardsAndExtension(t *testing.T) {
 		right.First, right.Replicates = left.Replicates, s.Replicates-left.Replicates
 		short.Steps = rapid.IntRange(1, s.Steps).Draw(t, "short")
 		start := must(sa.Run(background, p, short))
+		short.Average = short.Average && short.Steps >= s.AverageFrom
 		before := everything(start, short)
 		for name, got := range map[string][][]float64{
 			"workers":   everything(must(sa.Run(background, p, s)), s),
@@ -313,11 +326,23 @@ func TestMistakesAreNamed(t *testing.T) {
 		"schedule panicked": func(_ *sa.Problem, s *sa.Settings) { s.Gamma = func(k int) float64 { return []float64{1, 1}[k] } },
 		"Steps = 0":         func(_ *sa.Problem, s *sa.Settings) { s.Steps = 0 },
 		"Replicates = -1":   func(_ *sa.Problem, s *sa.Settings) { s.Replicates = -1 },
-		"Workers = -1":      func(_ *sa.Problem, s *sa.Settings) { s.Workers = -1 },
-		"over the limit":    func(_ *sa.Problem, s *sa.Settings) { s.Replicates = 1 << 24 },
-		"at Eta0 is NaN":    func(p *sa.Problem, _ *sa.Settings) { p.Drift = func(d []float64, _ sa.State) { d[0] = math.NaN() } },
-		"changed s.Eta":     func(p *sa.Problem, _ *sa.Settings) { p.Drift = func(_ []float64, s sa.State) { s.Eta[0]++ } },
-		"only from s.Rand":  func(p *sa.Problem, _ *sa.Settings) { p.Drift = func(d []float64, _ sa.State) { d[0] = rand.Float64() } },
+		"AverageFrom = -1":  func(_ *sa.Problem, s *sa.Settings) { s.AverageFrom = -1 },
+		"is for η[1:3]":     func(_ *sa.Problem, s *sa.Settings) { s.Timescales = []sa.Timescale{{From: 1, To: 3, Gamma: s.Gamma}} },
+		"[0].Gamma is nil":  func(_ *sa.Problem, s *sa.Settings) { s.Timescales = []sa.Timescale{{To: 1}} },
+		"must not overlap": func(_ *sa.Problem, s *sa.Settings) {
+			s.Timescales = []sa.Timescale{{From: 1, To: 2, Gamma: s.Gamma}, {From: 0, To: 2, Gamma: s.Gamma}}
+		},
+		"η[1:2], step γ_1": func(_ *sa.Problem, s *sa.Settings) {
+			s.Timescales = []sa.Timescale{{From: 1, To: 2, Gamma: sa.Constant(0)}}
+		},
+		"16777216 replicates of dimension 12": func(p *sa.Problem, s *sa.Settings) {
+			p.Eta0, s.Replicates, s.LastOnly = make([]float64, 12), 1<<24, true
+		},
+		"Workers = -1":     func(_ *sa.Problem, s *sa.Settings) { s.Workers = -1 },
+		"over the limit":   func(_ *sa.Problem, s *sa.Settings) { s.Replicates = 1 << 24 },
+		"at Eta0 is NaN":   func(p *sa.Problem, _ *sa.Settings) { p.Drift = func(d []float64, _ sa.State) { d[0] = math.NaN() } },
+		"changed s.Eta":    func(p *sa.Problem, _ *sa.Settings) { p.Drift = func(_ []float64, s sa.State) { s.Eta[0]++ } },
+		"only from s.Rand": func(p *sa.Problem, _ *sa.Settings) { p.Drift = func(d []float64, _ sa.State) { d[0] = rand.Float64() } },
 		"captured variable": func(p *sa.Problem, _ *sa.Settings) {
 			p.Drift = func(d []float64, s sa.State) {
 				chain = math.Copysign(1, 0.5+0.4*chain-s.Rand.Float64())

@@ -2,6 +2,7 @@ package sa
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -18,7 +19,7 @@ import (
 // so that a damaged file is never taken for a newer one.
 const (
 	resultMagic   = "biasedsa result\n"
-	resultVersion = 1
+	resultVersion = 2
 	maxResultFile = 16 << 30 // above maxStored numbers and maxReplicates streams
 )
 
@@ -26,12 +27,17 @@ const (
 // truncated, altered, or not a result at all.
 var ErrDamaged = errors.New("the file is damaged or is not a result")
 
-// resultHeader is stored as it stands, little-endian.
+// resultHeader is stored as it stands, little-endian. Version 1 ends after Schedule.
 type resultHeader struct {
 	Version, Seed, First, Replicates, Steps uint64
 	Average, LastOnly                       uint64 // 0 or 1
-	Dim, XDim, ProblemHash, GammaHash       uint64
+	Dim, XDim, Start, Schedule              uint64
+
+	AverageFrom, Arithmetic, Visited, Projection, Mixed uint64
 }
+
+// headerBytes is the length of the header in each version.
+var headerBytes = map[uint64]int{1: 11 * 8, 2: 16 * 8}
 
 // Save writes the result to a file, which it replaces atomically. Equal
 // results give equal files. docs/sweeps.md describes the format.
@@ -59,9 +65,11 @@ func LoadResult(path string) (*Result, error) {
 	return r, nil
 }
 
-// Attach returns a loaded result joined to its schedule again, having checked
-// that p and s made it. The check compares the settings, every step size, and
-// the problem's first few dozen steps; it cannot see a change that acts later.
+// Attach returns a loaded result joined to its problem and schedule again, having
+// checked that p and s made it. The check compares the settings, every step size
+// and Project, replays the first 8192 steps of a replicate, and makes short runs
+// from iterates that it visited. It cannot see a change that none of those meets.
+// A result from another architecture must agree up to rounding.
 func (r *Result) Attach(p Problem, s Settings) (*Result, error) {
 	s, err := prepare(p, s)
 	if err != nil {
@@ -70,12 +78,11 @@ func (r *Result) Attach(p Problem, s Settings) (*Result, error) {
 	if s.Steps != r.Steps() {
 		return nil, fmt.Errorf("sa: the result was made with Steps = %d, not %d", r.Steps(), s.Steps)
 	}
-	if err := r.madeBy(p, s); err != nil {
+	attached, err := r.attached(context.Background(), p, s)
+	if err != nil {
 		return nil, err
 	}
-	attached := *r
-	attached.settings = s
-	return &attached, nil
+	return attached, nil
 }
 
 // readResultFile reads no further than the magic of a file of another kind.
@@ -120,10 +127,11 @@ func (r *Result) replicateWords() int {
 }
 
 func (r *Result) encode() []byte {
-	s, order := r.settings, binary.LittleEndian
+	s, id, order := r.settings, r.identity, binary.LittleEndian
 	bit := map[bool]uint64{true: 1}
 	header := resultHeader{resultVersion, s.Seed, uint64(s.First), uint64(len(r.replicates)), uint64(s.Steps),
-		bit[s.Average], bit[s.LastOnly], uint64(r.dim), uint64(r.xDim), r.problemHash, r.gammaHash}
+		bit[s.Average], bit[s.LastOnly], uint64(r.dim), uint64(r.xDim), id.Start, id.Schedule,
+		uint64(s.AverageFrom), id.Arithmetic, id.Visited, id.Projection, id.Mixed}
 	data := make([]byte, 0, len(resultMagic)+binary.Size(header)+8*len(r.replicates)*r.replicateWords()+crc32.Size)
 	data, _ = binary.Append(append(data, resultMagic...), order, header) // fails only for types of no fixed size
 	floats := func(lists ...[]float64) {
@@ -154,13 +162,14 @@ func decodeResult(data []byte) (*Result, error) {
 	}
 	words := uint64(len(body) / 8)
 	if h.First > maxSteps || h.Steps > maxSteps || h.Replicates < 1 || h.Replicates > maxReplicates ||
-		h.Average > 1 || h.LastOnly > 1 || h.Dim < 1 || h.Dim > words || h.XDim > words {
+		h.Average > 1 || h.LastOnly > 1 || h.Dim < 1 || h.Dim > words || h.XDim > words ||
+		h.AverageFrom > h.Average*maxSteps || h.Mixed > 1 {
 		return nil, fmt.Errorf("%w: its header is out of range", ErrDamaged)
 	}
 	r := &Result{
 		settings: Settings{Seed: h.Seed, First: int(h.First), Replicates: int(h.Replicates), Steps: int(h.Steps),
-			Average: h.Average == 1, LastOnly: h.LastOnly == 1},
-		dim: int(h.Dim), xDim: int(h.XDim), problemHash: h.ProblemHash, gammaHash: h.GammaHash,
+			Average: h.Average == 1, AverageFrom: int(h.AverageFrom), LastOnly: h.LastOnly == 1},
+		dim: int(h.Dim), xDim: int(h.XDim), identity: identity{h.Arithmetic, h.Schedule, h.Start, h.Visited, h.Projection, h.Mixed},
 	}
 	// Nothing is allocated until the header is known to describe these very bytes.
 	if each := 8 * r.replicateWords(); len(body)%each != 0 || len(body)/each != r.settings.Replicates {
@@ -183,14 +192,18 @@ func openEnvelope(data []byte) (h resultHeader, body []byte, err error) {
 		return h, nil, fmt.Errorf("%w: its checksum is wrong, so it was cut short or altered", ErrDamaged)
 	}
 	body = data[len(resultMagic):end]
-	if version := binary.LittleEndian.Uint64(body); version != resultVersion {
-		return h, nil, fmt.Errorf("the file has format version %d, and this release reads version %d: use a newer biasedsa", version, resultVersion)
-	}
-	n, err := binary.Decode(body, binary.LittleEndian, &h)
-	if err != nil {
+	version := binary.LittleEndian.Uint64(body)
+	n, known := headerBytes[version]
+	switch {
+	case !known:
+		return h, nil, fmt.Errorf("the file has format version %d, and this release reads up to version %d: use a newer biasedsa", version, resultVersion)
+	case len(body) < n:
 		return h, nil, fmt.Errorf("%w: its header is cut short", ErrDamaged)
 	}
-	return h, body[n:], nil
+	padded := make([]byte, binary.Size(h))
+	copy(padded, body[:n])
+	_, err = binary.Decode(padded, binary.LittleEndian, &h)
+	return h, body[n:], err
 }
 
 // decodeReplicates fills r.replicates from a body of the right length.

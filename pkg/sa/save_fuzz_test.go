@@ -32,7 +32,7 @@ func FuzzDecodeResult(f *testing.F) {
 			if err != nil {
 				continue
 			}
-			if !bytes.Equal(r.encode(), file) {
+			if file[len(resultMagic)] == resultVersion && !bytes.Equal(r.encode(), file) {
 				t.Fatal("the result encodes to other bytes")
 			}
 			ctx, zero := context.Background(), func([]float64) float64 { return 0 }
@@ -42,7 +42,7 @@ func FuzzDecodeResult(f *testing.F) {
 			if _, err := r.Last(ctx, zero); err != nil {
 				t.Fatal(err)
 			}
-			if _, err := r.Averaged(ctx, zero); (err == nil) != r.settings.Average {
+			if _, err := r.Averaged(ctx, zero); (err == nil) != (r.settings.Average && r.Steps() >= r.settings.AverageFrom) {
 				t.Fatal(err)
 			}
 			if _, err := r.Stopped(ctx, zero, Stopping{Gamma: Power(1, 0, 0)}, []int{min(r.Steps(), 100)}); (err != nil) != r.settings.LastOnly {

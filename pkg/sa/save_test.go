@@ -19,7 +19,7 @@ import (
 	"github.com/biasedsa/biasedsa/pkg/sa"
 )
 
-const goldenResult = "testdata/v1.result"
+const goldenResult = "testdata/v2.result"
 
 var goldenSettings = sa.Settings{Gamma: func(k int) float64 { return 1 / float64(k+1) }, Steps: 20, Replicates: 2, First: 5, Seed: 42, Average: true}
 
@@ -48,17 +48,26 @@ func withWord(index int, value uint64) []byte {
 }
 
 // If this fails, files that users have saved no longer extend or merge.
-func TestGoldenResultIsWhatRunMakesToday(t *testing.T) {
-	path, golden := filepath.Join(t.TempDir(), "r"), must(os.ReadFile(goldenResult))
-	for name, p := range autoregression() {
-		if !bytes.Equal(fileOf(must(sa.Run(background, p, goldenSettings)), path), golden) {
-			t.Errorf("the %s path does not give %s", name, goldenResult)
-		}
-		longer := goldenSettings
-		longer.Steps = 300
-		extended := must(must(sa.LoadResult(goldenResult)).Extend(background, p, longer))
-		if !bytes.Equal(fileOf(extended, path), fileOf(must(sa.Run(background, p, longer)), path)) {
-			t.Errorf("the %s path does not extend %s to what Run gives", name, goldenResult)
+func TestGoldenResultsAreWhatRunMakesToday(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "r")
+	longer, next, both := goldenSettings, goldenSettings, goldenSettings
+	longer.Steps, next.First, both.Replicates = 300, 7, 4
+	for _, golden := range []string{"testdata/v1.result", goldenResult} {
+		for name, p := range autoregression() {
+			stored := must(sa.LoadResult(golden))
+			for what, c := range map[string]struct {
+				got *sa.Result
+				s   sa.Settings
+			}{
+				"attach":     {must(stored.Attach(p, goldenSettings)), goldenSettings},
+				"extend":     {must(stored.Extend(background, p, longer)), longer},
+				"merge":      {must(sa.Merge(stored, must(sa.Run(background, p, next)))), both},
+				"save again": {must(must(loadBytes(t, path, fileOf(stored, path))).Extend(background, p, longer)), longer},
+			} {
+				if !reflect.DeepEqual(everything(c.got, c.s), everything(must(sa.Run(background, p, c.s)), c.s)) {
+					t.Errorf("%s, %s path: %s does not give what Run does", golden, name, what)
+				}
+			}
 		}
 	}
 }
@@ -135,7 +144,7 @@ func TestLyingHeadersAllocateNothing(t *testing.T) {
 
 func TestSavingAndLoadingNameMistakes(t *testing.T) {
 	dir, p := t.TempDir(), autoregression()["scalar"]
-	if _, err := loadBytes(t, filepath.Join(dir, "r"), withWord(0, 2)); err == nil || errors.Is(err, sa.ErrDamaged) {
+	if _, err := loadBytes(t, filepath.Join(dir, "r"), withWord(0, 3)); err == nil || errors.Is(err, sa.ErrDamaged) {
 		t.Errorf("a newer file gave the error %v", err)
 	}
 	if _, err := sa.LoadResult(filepath.Join(dir, "absent")); !errors.Is(err, fs.ErrNotExist) {

@@ -16,6 +16,8 @@ const (
 type Settings struct {
 	// Gamma is the schedule of step sizes.
 	Gamma Schedule
+	// Timescales gives parts of η schedules of their own. The theorems do not cover them.
+	Timescales []Timescale
 	// Steps is the number of updates: a run makes η_0 … η_Steps.
 	Steps int
 	// Replicates is the number of independent runs; 0 means 1.
@@ -29,6 +31,9 @@ type Settings struct {
 	First int
 	// Average also keeps the Polyak average (η_0 + … + η_k)/(k+1).
 	Average bool
+	// AverageFrom, if positive, keeps the tail average of η_AverageFrom … η_k
+	// instead, which forgets a poor start. It implies Average.
+	AverageFrom int
 	// LastOnly keeps only the end of each replicate, not the two hundred or so
 	// iterates along the way that curves are made from.
 	LastOnly bool
@@ -50,8 +55,10 @@ func (s Settings) resolve() (Settings, error) {
 		return s, fmt.Errorf("sa: Settings.Workers = %d: it must be positive, or 0 for all cores", s.Workers)
 	case s.First < 0 || s.First > maxSteps:
 		return s, fmt.Errorf("sa: Settings.First = %d: it must lie between 0 and 2^50", s.First)
+	case s.AverageFrom < 0 || s.AverageFrom > maxSteps:
+		return s, fmt.Errorf("sa: Settings.AverageFrom = %d: it must lie between 0 and 2^50", s.AverageFrom)
 	}
-	s.Replicates = max(s.Replicates, 1)
+	s.Replicates, s.Average = max(s.Replicates, 1), s.Average || s.AverageFrom > 0
 	if s.Workers == 0 {
 		s.Workers = runtime.GOMAXPROCS(0)
 	}

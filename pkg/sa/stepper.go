@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 	"sync/atomic"
 
+	"github.com/biasedsa/biasedsa/internal/update"
 	"github.com/biasedsa/biasedsa/internal/vec"
 )
 
@@ -15,88 +16,95 @@ type leg struct {
 	keep  []float64
 }
 
-// A stepper takes replicates from iteration k through the steps gamma, in
-// memory of its own. Once stop is set it may return early, leaving them unusable.
+// A stepper takes replicates from iteration k through the steps, in memory of
+// its own: it calls the drift, and leaves the rest to an [update.Stage]. Once stop
+// is set it may return early, leaving the replicates unusable.
 type stepper interface {
-	advance(legs []leg, k int, gamma []float64)
+	advance(legs []leg, k int, steps update.Steps)
 }
 
 // newStepper returns a stepper for up to width replicates at a time.
 func newStepper(p Problem, s Settings, width int, stop *atomic.Bool) stepper {
-	fast := p.usableFastPath(s.Average)
+	fast, _ := p.route(s)
 	if fast.lanes != nil {
 		return newLaneStepper(p, s.Average, width, stop)
 	}
-	w := &scalarStepper{problem: p, many: fast.advance, stop: stop, dst: vec.Private(len(p.Eta0))}
-	w.state = State{Eta: vec.Private(len(p.Eta0)), X: vec.Private(len(p.X0)), Rand: rand.New(&w.source), Work: vec.Private(p.Work)}
-	if s.Average {
-		w.sum = vec.Private(len(p.Eta0))
-	}
+	w := &scalarStepper{Stage: update.NewStage(len(p.Eta0), 1, s.Average, p.Project), drift: p.Drift, fast: fast, stop: stop}
+	w.state = State{Eta: w.Eta, X: vec.Private(len(p.X0)), Rand: rand.New(&w.source), Work: vec.Private(p.Work)}
+	w.sparse.h = w.H
 	return w
 }
 
 // scalarStepper advances one replicate at a time.
 type scalarStepper struct {
-	problem  Problem
-	many     func(State, []float64) // see Problem.WithAdvance
-	stop     *atomic.Bool
-	source   vec.Source
-	state    State
-	dst, sum []float64
+	*update.Stage
+	drift  func([]float64, State)
+	fast   fastPath
+	stop   *atomic.Bool
+	source vec.Source
+	state  State
+	sparse Sparse
+	part   update.Steps
+	_      [64]byte // keeps workers off each other's cache lines
 }
 
-func (w *scalarStepper) advance(legs []leg, k int, gamma []float64) {
+func (w *scalarStepper) advance(legs []leg, k int, steps update.Steps) {
 	for _, l := range legs {
 		if l.diverged > 0 {
 			continue
 		}
-		copy(w.state.Eta, l.eta)
+		copy(w.Eta, l.eta)
 		copy(w.state.X, l.x)
-		copy(w.sum, l.sum)
+		copy(w.Sum, l.sum)
 		w.source = l.source
-		done, ok := w.steps(gamma[:l.after])
-		if ok && l.after > 0 {
-			copy(l.keep, w.state.Eta)
+		lost := w.walk(k, steps, 0, l.after)
+		if lost == 0 && l.after > 0 {
+			copy(l.keep, w.Eta)
 		}
-		if ok {
-			done, ok = w.steps(gamma[l.after:])
-			done += l.after
+		if lost == 0 {
+			lost = w.walk(k, steps, l.after, steps.Len())
 		}
-		if !ok {
-			l.diverge(k + done)
+		if lost > 0 {
+			l.diverge(lost)
 			continue
 		}
-		copy(l.eta, w.state.Eta)
+		copy(l.eta, w.Eta)
 		copy(l.x, w.state.X)
-		copy(l.sum, w.sum)
+		copy(l.sum, w.Sum)
 		l.source = w.source
 	}
 }
 
-// steps returns how many steps it made, and whether η is still finite.
-func (w *scalarStepper) steps(gamma []float64) (done int, ok bool) {
-	eta, project := w.state.Eta, w.problem.Project
-	if w.many != nil && len(gamma) > 0 {
-		w.many(w.state, gamma)
-		return len(gamma), firstNonFinite(eta) < 0
+// walk makes steps from … to−1 of those after iteration k. It returns the
+// iteration at which η was found not finite, or 0.
+func (w *scalarStepper) walk(k int, steps update.Steps, from, to int) (lost int) {
+	if from == to {
+		return 0
 	}
-	for i, g := range gamma {
-		w.problem.Drift(w.dst, w.state)
-		if len(eta) < 32 {
-			ok = vec.StepShort(eta, w.dst, g)
-		} else {
-			ok = vec.Step(eta, w.dst, g)
+	w.part = steps.Slice(w.part, from, to)
+	state, steps, n, finite := w.state, w.part, to-from, true
+	state.K = k + from
+	switch {
+	case w.fast.advance != nil:
+		state.K++
+		w.fast.advance(state, steps[0].Gamma, w.Sum)
+		state.K, finite = k+to, update.Finite(w.Eta)
+	case w.fast.sparse != nil:
+		for i := 0; i < n && finite && !w.stop.Load(); i++ {
+			state.K, w.sparse.touched = state.K+1, w.sparse.touched[:0]
+			w.fast.sparse(&w.sparse, state)
+			finite = w.ApplySparse(w.sparse.touched, steps, i)
 		}
-		if ok && project != nil {
-			project(eta)
-			ok = firstNonFinite(eta) < 0
-		}
-		if !ok || w.stop.Load() {
-			return i + 1, ok
-		}
-		for j := range w.sum {
-			w.sum[j] += eta[j]
+		w.Settle(n)
+	default:
+		for i := 0; i < n && finite && !w.stop.Load(); i++ {
+			state.K++
+			w.drift(w.H, state)
+			finite = w.Apply(steps, i)
 		}
 	}
-	return len(gamma), true
+	if finite {
+		return 0
+	}
+	return state.K
 }

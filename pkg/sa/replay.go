@@ -1,0 +1,130 @@
+package sa
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+)
+
+const (
+	replaySteps = 1 << 13 // beside hashes that agree
+	blindSteps  = 1 << 22 // where the hashes cannot be compared
+	// rounding is how far, relative to the iterates, the same steps may lead under another arithmetic.
+	rounding = 1e-10
+)
+
+// replay makes the steps of a replicate again, and compares them with those that r
+// holds. was is the identity that came with them. If it is of another arithmetic
+// the replay is all the evidence there is, and must agree only up to rounding.
+func (r *Result) replay(ctx context.Context, was identity) error {
+	blind, i, budget := was.Arithmetic != arithmetic, 0, replaySteps
+	switch {
+	case blind && was.Schedule != r.identity.Schedule, r.settings.LastOnly && (blind || r.Steps() <= 16*replaySteps):
+		budget = r.Steps()
+	case blind:
+		budget = blindSteps
+	}
+	if was.Arithmetic == 0 { // such a file does not say whether there was a Project
+		i = r.firstProjected()
+	}
+	marks, exact := r.marks(), true
+	for _, steps := range slices.Compact([]int{min(replaySteps, budget), budget}) { // most differences show early
+		count, _ := slices.BinarySearch(marks, steps+1)
+		if count == 0 {
+			continue
+		}
+		at, same, err := r.compare(ctx, i, marks[:count], blind || was.Mixed == 1)
+		switch exact = same; {
+		case err != nil:
+			return err
+		case at >= 0 && blind && was.Arithmetic != 0:
+			return fmt.Errorf("sa: the result comes from an architecture or build that rounds differently, and here η_%d of replicate %d differs by more than that: "+
+				"either it was made with another problem or schedule, or the drift magnifies rounding", at, r.settings.First+i)
+		case at >= 0 && was.Schedule != r.identity.Schedule:
+			return errOtherSchedule
+		case at >= 0:
+			return fmt.Errorf("%w: η_%d of replicate %d differs", errOtherProblem, at, r.settings.First+i)
+		}
+	}
+	if exact && was.Arithmetic == 0 && was.Schedule != r.identity.Schedule {
+		return errOtherSchedule
+	}
+	if !exact || blind && was.Arithmetic != 0 {
+		r.identity.Mixed = 1
+	}
+	return nil
+}
+
+// compare runs replicate i through the marks. It returns the first at which it
+// departs from the record, or −1, and whether all have the same bits.
+func (r *Result) compare(ctx context.Context, i int, marks []int, forgiving bool) (at int, exact bool, err error) {
+	_, kept, _ := r.Iterates(i)
+	again, err := r.rerun(ctx, r.settings.Gamma, i, marks[len(marks)-1])
+	if err != nil {
+		return 0, false, err
+	}
+	var nudged [][]float64
+	size, exact := 0.0, true
+	for j, eta := range again {
+		if size = max(size, floats.Norm(eta, math.Inf(1))); floats.Same(eta, kept[j]) {
+			continue
+		}
+		if exact = false; !forgiving {
+			return marks[j], false, nil
+		}
+		if gap(eta, kept[j]) <= rounding*size {
+			continue
+		}
+		// A chaotic scheme magnifies rounding, and from there on shows nothing.
+		if nudged == nil {
+			gamma := func(k int) float64 { return r.settings.Gamma(k) * (1 - 0x1p-50) }
+			if nudged, err = r.rerun(ctx, gamma, i, marks[len(marks)-1]); err != nil {
+				return 0, false, err
+			}
+		}
+		if !(gap(eta, kept[j]) <= 1e3*gap(eta, nudged[j])) {
+			return marks[j], false, nil
+		}
+	}
+	return -1, exact, nil
+}
+
+// gap is the largest difference of a coordinate: +Inf if only one of the two has diverged.
+func gap(a, b []float64) float64 {
+	if math.IsNaN(a[0]) != math.IsNaN(b[0]) {
+		return math.Inf(1)
+	}
+	return floats.Distance(a, b, math.Inf(1))
+}
+
+// rerun returns the iterates that replicate i keeps in so many steps of a schedule.
+func (r *Result) rerun(ctx context.Context, gamma Schedule, i, steps int) ([][]float64, error) {
+	s := r.settings
+	s.Gamma, s.Steps, s.First, s.Replicates, s.Workers, s.Progress = gamma, steps, s.First+i, 1, 1, nil
+	again := newResult(r.problem, s)
+	again.start()
+	if err := again.run(ctx, 0); err != nil && !errors.As(err, new(*DivergenceError)) {
+		return nil, err
+	}
+	_, iterates, err := again.Iterates(0)
+	return iterates, errors.Join(ctx.Err(), err)
+}
+
+// firstProjected returns the first replicate with a kept iterate that Project moves, or 0.
+func (r *Result) firstProjected() int {
+	for i := 0; i < len(r.replicates) && r.problem.Project != nil; i++ {
+		rep := &r.replicates[i]
+		past := func(history []float64) []float64 { return history[min(r.dim, len(history)):] } // η_0 is never projected
+		for eta := range slices.Chunk(slices.Concat(past(rep.starts), past(rep.samples), rep.now.eta), r.dim) {
+			before := slices.Clone(eta)
+			if firstNonFinite(eta) < 0 && succeeds(func() { r.problem.Project(eta) }) && !floats.EqualApprox(eta, before, rounding) {
+				return i
+			}
+		}
+	}
+	return 0
+}
