@@ -1,6 +1,10 @@
 package pg
 
-import "math/rand/v2"
+import (
+	"math/rand/v2"
+
+	"github.com/biasedsa/biasedsa/internal/markov"
+)
 
 // aliasSlot is one of the equally likely slots of Walker's alias table: it gives
 // next[0] with probability threshold, and otherwise next[1].
@@ -10,14 +14,14 @@ type aliasSlot struct {
 }
 
 // aliasTables returns a table for each row of laws, laid out like its entries.
-func aliasTables(laws sparse) []aliasSlot {
-	slots := make([]aliasSlot, len(laws.entries))
+func aliasTables(laws markov.Sparse) []aliasSlot {
+	slots := make([]aliasSlot, len(laws.Entries))
 	var small, large []int
-	for i := range laws.rows() {
-		row, table := laws.row(i), slots[laws.start[i]:]
+	for i := range laws.Rows() {
+		row, table := laws.Row(i), slots[laws.Start[i]:]
 		small, large = small[:0], large[:0]
 		for j, e := range row {
-			table[j] = aliasSlot{e.val * float64(len(row)), [2]int32{int32(e.col), int32(e.col)}}
+			table[j] = aliasSlot{e.Val * float64(len(row)), [2]int32{int32(e.Col), int32(e.Col)}}
 			if table[j].threshold < 1 {
 				small = append(small, j)
 			} else {
@@ -42,7 +46,7 @@ func aliasTables(laws sparse) []aliasSlot {
 
 // slot finds where the uniform number u falls in the table of a pair, and how far in.
 func (m *MDP) slot(pair int, u float64) (slot *aliasSlot, fraction float64) {
-	from, to := m.next.start[pair], m.next.start[pair+1]
+	from, to := m.next.Start[pair], m.next.Start[pair+1]
 	v := float64(u * float64(to-from)) // the conversion forbids fusing with the subtraction
 	i := int(v)
 	return &m.alias[from+i], v - float64(i)

@@ -38,7 +38,7 @@ func (m *Model) Exact(ctx context.Context, eta []float64) (*Exact, error) {
 	if e.gain, err = e.chain.gain(); err != nil {
 		return nil, err
 	}
-	if e.share, e.transient, err = e.chain.occupancy(); err != nil {
+	if e.share, e.transient, err = e.chain.Occupancy(m.states); err != nil {
 		return nil, err
 	}
 	return e, nil
@@ -65,7 +65,7 @@ func (e *Exact) Gradient() ([]float64, error) {
 	// With several closed classes, η also sets the odds of entering each.
 	next := make([]float64, len(e.prob))
 	for pair := range next {
-		next[pair] = e.model.mdp.next.dot(pair, e.gain)
+		next[pair] = e.model.mdp.next.Dot(pair, e.gain)
 	}
 	weights := make([]float64, e.model.actions)
 	for s := range e.model.states {
@@ -121,7 +121,7 @@ func (e *Exact) meanTrace(q []float64, lambda float64) ([]float64, error) {
 	}
 	sum := make([]float64, len(q))
 	for pair := range sum {
-		sum[pair] = q[pair] + lambda*m.next.dot(pair, v)
+		sum[pair] = q[pair] + lambda*m.next.Dot(pair, v)
 	}
 	return e.meanScore(sum), nil
 }
@@ -135,7 +135,7 @@ func (e *Exact) actionValues(lambda float64) ([]float64, error) {
 	m := e.model.mdp
 	q := make([]float64, len(e.prob))
 	for pair := range q {
-		q[pair] = m.reward[pair] - m.offset() - e.gain[pair/m.actions] + lambda*m.next.dot(pair, v)
+		q[pair] = m.reward[pair] - m.offset() - e.gain[pair/m.actions] + lambda*m.next.Dot(pair, v)
 	}
 	return q, nil
 }
@@ -154,7 +154,7 @@ func (e *Exact) addScores(dst []float64, s int, scale float64, q, weights []floa
 }
 
 func (e *Exact) checkOneClass(what string) error {
-	if n := len(e.chain.classes); n > 1 {
+	if n := len(e.chain.Classes); n > 1 {
 		return fmt.Errorf("pg: %s needs one closed class of states, and this policy has %d", what, n)
 	}
 	return nil
@@ -190,7 +190,7 @@ func (e *Exact) Poisson(lambda float64) (func(dst, x []float64), error) {
 		}
 	}
 	for j := range z {
-		mean, err := e.chain.average(z[j])
+		mean, err := e.chain.Average(z[j])
 		if err != nil {
 			return nil, err
 		}
@@ -211,7 +211,7 @@ func (e *Exact) Poisson(lambda float64) (func(dst, x []float64), error) {
 		}
 		pair := int(x[stateAt])*m.actions + int(x[actionAt])
 		for j, g := range x[traceAt:] {
-			dst[j] = centre[j] - (g*(q[pair]+tail) + m.next.dot(pair, z[j]))
+			dst[j] = centre[j] - (g*(q[pair]+tail) + m.next.Dot(pair, z[j]))
 		}
 	}, nil
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
+
+	"github.com/biasedsa/biasedsa/internal/markov"
 )
 
 const (
@@ -45,7 +47,7 @@ type MDP struct {
 	// empty if s does not offer a. The end of an episode leads to an extra node,
 	// numbered states, that takes no time. Its one row, the last, is the initial
 	// law, which is thus stored once however many transitions end an episode.
-	next   sparse
+	next   markov.Sparse
 	reward []float64 // R(s,a), by row of next
 	alias  []aliasSlot
 
@@ -106,7 +108,7 @@ func NewMDPFunc(states, actions int, outcomes func(state, action int) []Outcome,
 	if outcomes == nil {
 		return nil, errors.New("pg: the transition function is nil")
 	}
-	m := &MDP{states: states, actions: actions, next: newSparse(states*actions+1, 0)}
+	m := &MDP{states: states, actions: actions, next: markov.NewSparse(states*actions+1, 0)}
 	for s := range states {
 		for a := range actions {
 			if err := m.addRow(outcomes(s, a)); err != nil {
@@ -137,7 +139,7 @@ func checkSize(states, actions int) error {
 
 // addRow appends the law and the mean reward of outcomes.
 func (m *MDP) addRow(outcomes []Outcome) error {
-	var row []entry
+	var row []markov.Entry
 	var total, base, excess float64
 	for _, o := range outcomes {
 		if err := o.check(m.states); err != nil {
@@ -152,7 +154,7 @@ func (m *MDP) addRow(outcomes []Outcome) error {
 		if row == nil {
 			base = o.Reward // averaging differences leaves equal rewards exact
 		}
-		row = append(row, entry{o.Next, o.Probability})
+		row = append(row, markov.Entry{Col: o.Next, Val: o.Probability})
 		total += o.Probability
 		excess += o.Probability * (o.Reward - base)
 	}
@@ -162,15 +164,15 @@ func (m *MDP) addRow(outcomes []Outcome) error {
 		}
 		base += excess / total
 	}
-	slices.SortStableFunc(row, func(a, b entry) int { return cmp.Compare(a.col, b.col) })
+	slices.SortStableFunc(row, func(a, b markov.Entry) int { return cmp.Compare(a.Col, b.Col) })
 	for i, e := range row {
-		if i > 0 && e.col == row[i-1].col {
-			m.next.entries[len(m.next.entries)-1].val += e.val / total
+		if i > 0 && e.Col == row[i-1].Col {
+			m.next.Entries[len(m.next.Entries)-1].Val += e.Val / total
 		} else {
-			m.next.add(e.col, e.val/total)
+			m.next.Add(e.Col, e.Val/total)
 		}
 	}
-	m.next.endRow()
+	m.next.EndRow()
 	m.reward = append(m.reward, base)
 	return nil
 }
@@ -200,13 +202,13 @@ func (m *MDP) explore() error {
 			if s < m.states {
 				m.low, m.high = min(m.low, m.reward[pair]), max(m.high, m.reward[pair])
 			}
-			for _, e := range m.next.row(pair) {
-				if !m.reachable[e.col] {
-					if m.offered(e.col) == 0 {
-						return m.deadEnd(pair, e.col)
+			for _, e := range m.next.Row(pair) {
+				if !m.reachable[e.Col] {
+					if m.offered(e.Col) == 0 {
+						return m.deadEnd(pair, e.Col)
 					}
-					m.reachable[e.col] = true
-					queue = append(queue, e.col)
+					m.reachable[e.Col] = true
+					queue = append(queue, e.Col)
 				}
 			}
 		}
@@ -236,7 +238,7 @@ func (m *MDP) pairs(node int) func(yield func(int) bool) {
 	}
 }
 
-func (m *MDP) offers(pair int) bool { return m.next.start[pair] < m.next.start[pair+1] }
+func (m *MDP) offers(pair int) bool { return m.next.Start[pair] < m.next.Start[pair+1] }
 
 // offered counts the actions of a node.
 func (m *MDP) offered(node int) (n int) {
@@ -265,8 +267,8 @@ func (m *MDP) Outcomes(state, action int) []Outcome {
 	}
 	pair := state*m.actions + action
 	var outcomes []Outcome
-	for _, e := range m.next.row(pair) {
-		outcomes = append(outcomes, Outcome{e.val, e.col % m.states, m.reward[pair], e.col == m.states})
+	for _, e := range m.next.Row(pair) {
+		outcomes = append(outcomes, Outcome{e.Val, e.Col % m.states, m.reward[pair], e.Col == m.states})
 	}
 	return outcomes
 }
@@ -274,8 +276,8 @@ func (m *MDP) Outcomes(state, action int) []Outcome {
 // Initial returns the law of the first state of an episode.
 func (m *MDP) Initial() []float64 {
 	law := make([]float64, m.states)
-	for _, e := range m.next.row(m.startPair()) {
-		law[e.col] = e.val
+	for _, e := range m.next.Row(m.startPair()) {
+		law[e.Col] = e.Val
 	}
 	return law
 }

@@ -92,8 +92,8 @@ func (e *Exact) logDistances() ([]float64, error) {
 	work := 0.0
 	follow := func(dst []float64, pair int) {
 		clear(dst)
-		for _, t := range m.next.row(pair) {
-			floats.AddScaled(dst, t.val, power.RawRowView(index[t.col]))
+		for _, t := range m.next.Row(pair) {
+			floats.AddScaled(dst, t.Val, power.RawRowView(index[t.Col]))
 			work += float64(n + 32)
 		}
 	}

@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
+
+	"github.com/biasedsa/biasedsa/internal/markov"
 )
 
 // tie is the relative difference below which two actions count as equal.
@@ -45,7 +47,7 @@ func (m *MDP) Optimal(ctx context.Context) (Policy, float64, error) {
 // iteratePolicies maximizes the reward discounted by lambda, or at 1 its average.
 // It starts from the uniform policy, which sees every reward from every state.
 func (m *MDP) iteratePolicies(ctx context.Context, lambda float64) ([]float64, error) {
-	it := improver{mdp: m, lambda: lambda, into: m.next.transpose(m.states + 1), prob: slices.Concat(m.Uniform()...)}
+	it := improver{mdp: m, lambda: lambda, into: m.next.Transpose(m.states + 1), prob: slices.Concat(m.Uniform()...)}
 	var best []float64
 	bestGain, bestValue := math.Inf(-1), math.Inf(-1)
 	// Without rounding every round is better than the last. With it, tied
@@ -82,7 +84,7 @@ func (m *MDP) iteratePolicies(ctx context.Context, lambda float64) ([]float64, e
 type improver struct {
 	mdp    *MDP
 	lambda float64
-	into   sparse // for each node, the pairs that lead to it
+	into   markov.Sparse // for each node, the pairs that lead to it
 	prob   []float64
 }
 
@@ -131,10 +133,10 @@ func (it *improver) improve(gain, value []float64) bool {
 // change returns the mean of λ·f(next) − from after a pair, and the size of the
 // numbers whose rounding it suffers.
 func (m *MDP) change(pair int, f []float64, from, lambda float64) (mean, size float64) {
-	for _, e := range m.next.row(pair) {
-		if to := lambda * f[e.col]; to != from {
-			mean += e.val * (to - from)
-			size += e.val * (math.Abs(to) + math.Abs(from))
+	for _, e := range m.next.Row(pair) {
+		if to := lambda * f[e.Col]; to != from {
+			mean += e.Val * (to - from)
+			size += e.Val * (math.Abs(to) + math.Abs(from))
 		}
 	}
 	return mean, size
@@ -150,14 +152,14 @@ func (it *improver) sweep(advantage []float64, lambda float64) (changed bool) {
 	offer := func(pair int) {
 		if s := pair / m.actions; advantage[pair] > 2*queued[s] {
 			queued[s] = advantage[pair]
-			heap.Push(&queue, entry{s, advantage[pair]})
+			heap.Push(&queue, markov.Entry{Col: s, Val: advantage[pair]})
 		}
 	}
 	for pair := range advantage {
 		offer(pair)
 	}
 	for len(queue) > 0 {
-		s := heap.Pop(&queue).(entry).col
+		s := heap.Pop(&queue).(markov.Entry).Col
 		if math.IsInf(queued[s], 1) {
 			continue
 		}
@@ -169,13 +171,13 @@ func (it *improver) sweep(advantage []float64, lambda float64) (changed bool) {
 			it.choose(best)
 		}
 		lift := advantage[best]
-		for _, e := range it.into.row(s) {
-			if e.col == m.startPair() {
-				advantage[e.col] += e.val * lift
+		for _, e := range it.into.Row(s) {
+			if e.Col == m.startPair() {
+				advantage[e.Col] += e.Val * lift
 			} else {
-				advantage[e.col] += lambda * e.val * lift
+				advantage[e.Col] += lambda * e.Val * lift
 			}
-			offer(e.col)
+			offer(e.Col)
 		}
 	}
 	return changed
@@ -196,12 +198,12 @@ func (it *improver) settleTies() {
 }
 
 // offers is a heap of nodes, the greatest value first.
-type offers []entry
+type offers []markov.Entry
 
 func (h offers) Len() int           { return len(h) }
-func (h offers) Less(i, j int) bool { return h[i].val > h[j].val }
+func (h offers) Less(i, j int) bool { return h[i].Val > h[j].Val }
 func (h offers) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
-func (h *offers) Push(x any)        { *h = append(*h, x.(entry)) }
+func (h *offers) Push(x any)        { *h = append(*h, x.(markov.Entry)) }
 func (h *offers) Pop() any {
 	last := (*h)[len(*h)-1]
 	*h = (*h)[:len(*h)-1]

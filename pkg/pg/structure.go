@@ -59,7 +59,7 @@ func abridge(states []int) string {
 
 // closedClasses returns the sets of states that no policy leaves.
 func (m *MDP) closedClasses() [][]int {
-	classes := newChain(context.Background(), m, slices.Concat(m.Uniform()...)).p.closedClasses()
+	classes := newChain(context.Background(), m, slices.Concat(m.Uniform()...)).P.ClosedClasses()
 	for i, class := range classes {
 		classes[i] = m.withoutRestart(class)
 	}

@@ -1,15 +1,23 @@
 package sa
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
+
+	"github.com/biasedsa/biasedsa/internal/markov"
 )
 
-// maxChainStates bounds the dense solve of the Poisson equation.
-const maxChainStates = 5000
+const (
+	maxChainStates = markov.MaxDense
+	// Ĥ grows with the time that the chain takes to mix. Past maxDelay steps,
+	// rounding leaves Ĥ − PĤ under three digits.
+	maxDelay = 1e13
+)
 
 // Chain describes noise with finitely many states exactly. It must agree with
 // the problem's Drift.
@@ -57,38 +65,21 @@ func Poisson(kernel, values mat.Matrix) (*PoissonSolution, error) {
 		return nil, err
 	}
 	n, d := values.Dims()
-	// With u uniform, A = I − P + 1uᵀ is regular exactly if π is unique. Then
-	// Aᵀπ = u, and A·Ĥ = H − h solves the equation up to a constant.
-	uniform := mat.NewVecDense(n, nil)
-	var a mat.Dense
-	a.Apply(func(_, _ int, p float64) float64 { return 1/float64(n) - p }, kernel)
-	for i := range n {
-		a.Set(i, i, a.At(i, i)+1)
-		uniform.SetVec(i, 1/float64(n))
-	}
-	var lu mat.LU
-	lu.Factorize(&a)
-	pi := mat.NewVecDense(n, nil)
-	if err := lu.SolveVecTo(pi, true, uniform); err != nil || lu.Cond() > 1e13 {
+	chain := markov.Chain{P: markov.FromDense(kernel), Instant: -1, Direct: maxChainStates}
+	// A direct solve that is never cancelled cannot fail.
+	_ = chain.Decompose(context.Background())
+	if delays, _ := chain.Delays(); len(chain.Classes) > 1 || !(floats.Max(delays) < maxDelay) {
 		return nil, errors.New("sa: the chain has several closed classes, or so nearly that float64 cannot tell: its stationary law is not unique")
 	}
-	centre := func(m mat.Matrix) (*mat.Dense, []float64) {
-		mean, centred := mat.NewVecDense(d, nil), new(mat.Dense)
-		mean.MulVec(m.T(), pi)
-		centred.Apply(func(_, j int, v float64) float64 { return v - mean.AtVec(j) }, m)
-		return centred, mean.RawVector().Data
+	out := &PoissonSolution{Stationary: chain.Law, Mean: make([]float64, d), Solution: mat.NewDense(n, d, nil), Next: new(mat.Dense)}
+	column := make([]float64, n)
+	for j := range d {
+		mean, _ := chain.Average(mat.Col(column, j, values))
+		solution, _ := chain.Poisson(column, mean)
+		out.Mean[j] = mean[0]
+		out.Solution.SetCol(j, solution)
 	}
-	noise, mean := centre(values)
-	var shifted mat.Dense
-	if err := lu.SolveTo(&shifted, false, noise); err != nil {
-		return nil, fmt.Errorf("sa: solving the Poisson equation: %w", err)
-	}
-	out := &PoissonSolution{Stationary: pi.RawVector().Data, Mean: mean, Next: new(mat.Dense)}
-	out.Solution, _ = centre(&shifted)
 	out.Next.Mul(kernel, out.Solution)
-	for i, p := range out.Stationary {
-		out.Stationary[i] = max(p, 0) // rounding, on transient states
-	}
 	return out, nil
 }
 
@@ -104,10 +95,10 @@ func checkChain(kernel, values mat.Matrix) error {
 	case rows != n || d == 0:
 		return fmt.Errorf("sa: the values are %d×%d: they need a row for each of the %d states", rows, d, n)
 	}
+	law, value := make([]float64, n), make([]float64, d)
 	for i := range n {
 		var sum float64
-		for j := range n {
-			p := kernel.At(i, j)
+		for j, p := range mat.Row(law, i, kernel) {
 			if !(p >= 0) {
 				return fmt.Errorf("sa: kernel entry (%d, %d) = %v: it must be a probability", i, j, p)
 			}
@@ -116,7 +107,7 @@ func checkChain(kernel, values mat.Matrix) error {
 		if math.Abs(sum-1) > 1e-9 {
 			return fmt.Errorf("sa: row %d of the kernel sums to %v: it must sum to 1", i, sum)
 		}
-		if j := firstNonFinite(mat.Row(nil, i, values)); j >= 0 {
+		if j := firstNonFinite(mat.Row(value, i, values)); j >= 0 {
 			return fmt.Errorf("sa: value (%d, %d) = %v: it must be finite", i, j, values.At(i, j))
 		}
 	}
