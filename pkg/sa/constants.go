@@ -22,7 +22,8 @@ type Constants struct {
 	L                  float64
 	Sigma0Sq, Sigma1Sq float64
 	L0, L1             float64
-	// L0Sharp bounds ‖PĤ‖ alone, which is all that Theorem2Sharp needs; 0 means L0.
+	// L0Sharp bounds ‖PĤ‖ alone, which is all that Theorem2Sharp needs.
+	// 0 means L0, unless Memoryless is set.
 	L0Sharp float64
 	Sigma   float64
 	// V0n bounds E[V(η_0) − V(η_{n+1})]. V(η_0) − inf V does for every n.
@@ -30,6 +31,9 @@ type Constants struct {
 	// Estimated says that the constants were measured, not proved. Bounds
 	// built from them are labelled so.
 	Estimated bool
+	// Memoryless says that PĤ = 0, as when the chain forgets its state in one
+	// step. An L0Sharp of 0 is then really 0.
+	Memoryless bool
 }
 
 // validate checks the constants that the theorem uses.
@@ -66,7 +70,7 @@ func (c Constants) validate(t Theorem) error {
 }
 
 func (c Constants) poissonBound(t Theorem) float64 {
-	if t == Theorem2Sharp && c.L0Sharp != 0 {
+	if t == Theorem2Sharp && (c.L0Sharp != 0 || c.Memoryless) {
 		return c.L0Sharp
 	}
 	return c.L0

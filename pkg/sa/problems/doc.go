@@ -15,5 +15,5 @@
 // of Cappé and Moulines (2009) is emgmm.ROEM with ε = 0.
 //
 // Each comes with exact oracles. The constants hold for every η, but V0n
-// belongs to the problem's own Eta0: if you move the start, update it.
+// belongs to the problem's own Eta0: [Instance.From] moves both.
 package problems

@@ -56,5 +56,5 @@ func MarkovDescent(kernel, targets mat.Matrix) (Instance, error) {
 	}
 	z, pz, inf := largestRow(fundamental.Solution, 1), largestRow(fundamental.Next, 1), math.Inf(1)
 	return Instance{p, sa.Constants{C1: 1, D1: 1, L: 1, Sigma0Sq: inf, Sigma1Sq: inf,
-		L0: max(z, pz) / 2, L0Sharp: pz / 2, L1: pz, Sigma: 1, V0n: p.V(p.Eta0)}}, nil
+		L0: max(z, pz) / 2, L0Sharp: pz / 2, Memoryless: pz == 0, L1: pz, Sigma: 1, V0n: p.V(p.Eta0)}}, nil
 }

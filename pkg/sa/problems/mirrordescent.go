@@ -50,5 +50,6 @@ func MirrorDescent(kernel, targets mat.Matrix) (Instance, error) {
 	noise.Sub(w.poisson.Solution, w.poisson.Next)
 	next, inf := largestRow(w.poisson.Next, 2), math.Inf(1)
 	return Instance{p, sa.Constants{C1: 1, D1: 1, L: 0.5, Sigma0Sq: inf, Sigma1Sq: inf,
-		L0: max(largestRow(w.poisson.Solution, 2), next), L0Sharp: next, Sigma: largestRow(&noise, 2), V0n: max(p.V(p.Eta0), 0)}}, nil
+		L0: max(largestRow(w.poisson.Solution, 2), next), L0Sharp: next, Memoryless: next == 0,
+		Sigma: largestRow(&noise, 2), V0n: max(p.V(p.Eta0), 0)}}, nil
 }

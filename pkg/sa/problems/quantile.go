@@ -33,6 +33,6 @@ func Quantile(p float64) (Instance, error) {
 		V:         func(eta []float64) float64 { return eta[0]*(normal.CDF(eta[0])-p) + normal.Prob(eta[0]) },
 		GradV:     h,
 	}
-	return Instance{problem, sa.Constants{C1: 1, D1: 1, L: 1 / math.Sqrt(2*math.Pi), Sigma0Sq: 0.25, Sigma: 1, L0: 1,
+	return Instance{problem, sa.Constants{C1: 1, D1: 1, L: 1 / math.Sqrt(2*math.Pi), Sigma0Sq: 0.25, Sigma: 1, L0: 1, Memoryless: true,
 		V0n: max(problem.V(problem.Eta0)-normal.Prob(normal.Quantile(p)), 0)}}, nil
 }

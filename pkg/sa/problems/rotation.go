@@ -46,13 +46,19 @@ func Rotation(sigma0Sq float64) (Instance, error) {
 //
 //	m_{k+1} = (1 − 2γ + 2γ²)·m_k + γ²·σ0²,  E‖h(η_k)‖² = 2·m_k.
 func RotationError(sigma0Sq float64, gamma sa.Schedule, horizons []int) (sa.Curve, error) {
-	if err := inRange("sigma0Sq", sigma0Sq, 0, math.Inf(1)); err != nil {
+	return RotationErrorFrom([]float64{0, 0}, sigma0Sq, gamma, horizons)
+}
+
+// RotationErrorFrom is [RotationError] for the start eta0: see [Instance.From].
+func RotationErrorFrom(eta0 []float64, sigma0Sq float64, gamma sa.Schedule, horizons []int) (sa.Curve, error) {
+	if err := errors.Join(checkStart(eta0, 2), inRange("sigma0Sq", sigma0Sq, 0, math.Inf(1))); err != nil {
 		return sa.Curve{}, err
 	}
 	if gamma == nil {
 		return sa.Curve{}, errors.New("problems: the schedule is nil")
 	}
-	var m, weighted, total float64
+	var weighted, total float64
+	m := eta0[0]*eta0[0] + eta0[1]*eta0[1]
 	row, k := make([]float64, len(horizons)), 0
 	for i, n := range horizons {
 		if n < k {

@@ -72,7 +72,7 @@ func SteeredChain(bias, memory float64) (Instance, error) {
 		c.C1 = 1
 	}
 	if memory == 0 { // the noise is then a martingale difference, of variance 1 − m²
-		c.Sigma0Sq, c.Sigma1Sq = 1, 0
+		c.Sigma0Sq, c.Sigma1Sq, c.Memoryless = 1, 0, true
 	}
 	return Instance{p, c}, nil
 }

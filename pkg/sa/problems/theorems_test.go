@@ -88,6 +88,37 @@ func TestRotationMatchesItsExactError(t *testing.T) {
 	}
 }
 
+func TestRotationFromAnotherStart(t *testing.T) {
+	origin, gamma := must(problems.Rotation(1)), sa.Power(0.25, 0.5, 0)
+	p := must(must(origin.From(7, 7)).From(3, -4))
+	if p.Constants.V0n != 12.5 || origin.Eta0[0] != 0 {
+		t.Errorf("V0n = %v, and the original starts at %v", p.Constants.V0n, origin.Eta0)
+	}
+	r := must(sa.Run(t.Context(), p.Problem, sa.Settings{Gamma: gamma, Steps: 1000, Replicates: 2000}))
+	curve := must(r.Stopped(t.Context(), sa.SqNorm(p.MeanField), sa.Stopping{}, []int{10, 1000}))
+	for i, want := range must(problems.RotationErrorFrom(p.Eta0, 1, gamma, curve.N)).Mean() {
+		if e := must(curve.At(curve.N[i])); !(math.Abs(e.Value-want) < 4*e.StdErr) {
+			t.Errorf("n = %d: %v, want %v", curve.N[i], e, want)
+		}
+	}
+	// The ring's V is −2 at the origin, and least −5/2.
+	if got := must(must(problems.Ring(0, 0, 1, 0)).From(0, 0)).Constants.V0n; math.Abs(got-0.5) > 1e-15 {
+		t.Errorf("the ring has V0n = %v from the origin, want 1/2", got)
+	}
+}
+
+func TestAChainWithoutMemoryCostsNothing(t *testing.T) {
+	for memoryless, want := range map[bool][2]float64{true: {1, 79365}, false: {4.0 / 19, 130339}} {
+		c := must(problems.SteeredChain(0, 0)).Constants
+		c.Memoryless = c.Memoryless && memoryless
+		gamma := must(sa.Theorem2Sharp.Schedule(c, 0))
+		got := [2]float64{gamma(1), float64(must(must(sa.Theorem2Sharp.Bound(c, gamma)).StepsFor(0.05)))}
+		if !floats.EqualApprox(got[:], want[:], 1e-12) {
+			t.Errorf("Memoryless = %v: γ_1 and the steps for 0.05 are %v, want %v", memoryless, got, want)
+		}
+	}
+}
+
 func TestRingNoiseHasItsStatedMeanAndVariance(t *testing.T) {
 	ring := must(problems.Ring(0.3, -0.6, 1, 0.25))
 	ring.Eta0 = []float64{4, -2}
@@ -147,6 +178,9 @@ func TestBadParametersAreNamed(t *testing.T) {
 		"sigma0Sq = -1": second(problems.Rotation(-1)),
 		"q = NaN":       second(problems.Ring(0, math.NaN(), 1, 0)),
 		"memory = 1":    second(problems.SteeredChain(0, 1)),
+		"must have 2":   second(must(problems.Rotation(1)).From(1)),
+		"eta0[1] = NaN": second(problems.RotationErrorFrom([]float64{0, math.NaN()}, 1, sa.Constant(1), nil)),
+		"no V":          second(problems.Instance{}.From()),
 		"horizon 5":     second(problems.RotationError(1, sa.Power(1, 1, 0), []int{5, 5})),
 	} {
 		if err == nil || !strings.Contains(err.Error(), words) {
