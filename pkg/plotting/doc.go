@@ -5,8 +5,8 @@
 //		Save("theorem1.pdf")
 //
 // [New] and [LogLog] start a figure, whose methods add series to it and can be
-// chained. [HeatMap], [Policy] and [Pairs] make whole figures, and [Panels] sets
-// figures side by side. Package inline shows them in a notebook.
+// chained. [HeatMap], [Policy], [Diagram] and [Pairs] make whole figures, and
+// [Panels] sets figures side by side. Package inline shows them in a notebook.
 //
 // # Errors
 //

@@ -16,6 +16,7 @@ type Figure struct {
 	title     string
 	x, y      axis
 	size      vg.Point // zero for the default
+	exactSize bool     // size includes titles and legends
 	equal     bool
 	layers    []layer
 	keys      []key
@@ -116,13 +117,14 @@ func (f *Figure) EqualAxes() *Figure {
 	return f
 }
 
-// Size sets the width and height in inches, each from 1.5 to 40. Titles, and
-// legends that go under the axes, add to the height. Text keeps its size.
+// Size sets the width and height in inches, each from 1.5 to 40, with titles and
+// legends. Text keeps its size, so the height grows if they would leave the axes
+// and their labels under an inch.
 func (f *Figure) Size(width, height float64) *Figure {
 	if !(min(width, height) >= 1.5 && max(width, height) <= 40) {
 		return f.fail("Size(%g, %g): want inches, from 1.5 to 40", width, height)
 	}
-	f.size = inches(width, height)
+	f.size, f.exactSize = inches(width, height), true
 	return f
 }
 

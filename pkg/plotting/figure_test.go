@@ -64,6 +64,10 @@ func TestMistakesAreNamed(t *testing.T) {
 		"2 lower but 3 upper":                New("").Band("", two, two, three),
 		"XRange(2, 1)":                       New("").XRange(2, 1),
 		"YRange(0, 1): the ends of a log":    New("").YRange(0, 1).LogY(),
+		"Diagram: 0 states":                  Diagram("", nil),
+		"want states from 0 to 0":            Diagram("", []string{"a"}, Move{To: 1}),
+		"want neighbours":                    Diagram("", []string{"a", "b", "c"}, Move{To: 2}),
+		"two moves are from 0 to 0":          Diagram("", []string{"a"}, Move{}, Move{}),
 		"Size(600, 400): want inches":        New("").Size(600, 400),
 		"add data or call XRange":            New("").Func("", math.Sin),
 		"both axes must be logarithmic":      New("").Line("", two, two).Slope("", -1),
@@ -229,6 +233,29 @@ func TestContourOfAConeIsACircle(t *testing.T) {
 	}
 	if math.Abs(shoelace/(math.Pi*30.5*30.5)-1) > 1e-3 || math.Abs(length/(2*math.Pi*30.5)-1) > 1e-3 {
 		t.Errorf("area %g and length %g are not those of a circle of radius 30.5", shoelace, length)
+	}
+}
+
+func TestSizeIsThatOfTheFile(t *testing.T) {
+	crowded := rateFigure().Labels("n", "error")
+	for i := range 5 {
+		crowded.Func(strings.Repeat("long ", 3+i), func(n float64) float64 { return math.Pow(10, -float64(i)) })
+	}
+	for _, f := range []*Figure{
+		rateFigure().Size(3.3, 2.5), crowded.Size(3.5, 4), policyFigure().Size(3, 3),
+		Panels("Two rows", 1, rateFigure(), rateFigure()).Size(4, 5),
+	} {
+		var b bytes.Buffer
+		if err := f.Encode(&b, "png"); err != nil {
+			t.Fatal(err)
+		}
+		got, err := png.DecodeConfig(&b)
+		if err != nil || math.Abs(float64(got.Width)-f.size.X.Dots(dpi)) > 1 || math.Abs(float64(got.Height)-f.size.Y.Dots(dpi)) > 1 {
+			t.Errorf("%s: %d × %d pixels for %v points (%v)", f, got.Width, got.Height, f.size, err)
+		}
+	}
+	if pg := laidOut(t, crowded.Size(3.5, 1.5)); pg.cell.Y != vg.Inch || pg.size.Y <= crowded.size.Y {
+		t.Errorf("a legend taller than the figure left the axes %v of %v points", pg.cell.Y, pg.size.Y)
 	}
 }
 

@@ -96,6 +96,11 @@ func heatFigure() *Figure {
 	return HeatMap("A sweep", g).Labels("λ", "step")
 }
 
+func diagramFigure() *Figure {
+	return Diagram("A chain", []string{"low", "mid", "high"},
+		Move{0, 0, "1 − p"}, Move{0, 1, "p"}, Move{1, 2, "up\nreward 1"}, Move{1, 1, "stay"}, Move{2, 1, "q"}, Move{1, 0, "down"})
+}
+
 func policyFigure() *Figure {
 	rows, prob := []string{"SFFF", "FHFH", "FFFH", "HFFG"}, make([][]float64, 16)
 	for s := range prob {
@@ -132,7 +137,7 @@ func troubleFigure() *Figure {
 func gallery() map[string]*Figure {
 	return map[string]*Figure{
 		"rate": rateFigure(), "paths": pathFigure(), "histogram": histogramFigure(), "heat": heatFigure(),
-		"policy": policyFigure(), "pairs": pairFigure(), "trouble": troubleFigure(),
+		"policy": policyFigure(), "diagram": diagramFigure(), "pairs": pairFigure(), "trouble": troubleFigure(),
 		"panels": Panels("Four panels", 2, errorBarFigure(), rateFigure(), heatFigure(), pathFigure()),
 	}
 }

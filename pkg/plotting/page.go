@@ -37,7 +37,33 @@ type row struct {
 var headingStyle = textStyle(headingSize, black, text.XCenter, text.YTop)
 
 func newPage(f *Figure) (*page, error) {
-	pg := new(page)
+	columns, rows := 1, 1
+	if f.panels != nil {
+		columns, rows = f.columns, (len(f.panels)+f.columns-1)/f.columns
+	}
+	cell := cellSize(f, columns, rows)
+	for {
+		pg, err := layOut(f, cell)
+		if err != nil || !f.exactSize {
+			return pg, err
+		}
+		// Titles and legends take their room from the axes. Smaller axes may in
+		// turn push a legend out.
+		excess := pg.size.Y - f.size.Y
+		if excess < 0.01 {
+			pg.size = f.size
+			return pg, nil
+		}
+		if cell.Y <= vg.Inch {
+			return pg, nil
+		}
+		cell.Y = max(vg.Inch, cell.Y-excess/vg.Length(rows))
+	}
+}
+
+// layOut gives each panel a cell of the given size, and the page what else it needs.
+func layOut(f *Figure, cell vg.Point) (*page, error) {
+	pg := &page{cell: cell}
 	if err := pg.addPanels(f); err != nil {
 		return nil, err
 	}
@@ -79,7 +105,6 @@ func newPage(f *Figure) (*page, error) {
 
 func (pg *page) addPanels(f *Figure) error {
 	if f.panels == nil {
-		pg.cell = cellSize(f, 1, 1)
 		p, err := newPanel(f, pg.cell, nil)
 		pg.rows = []row{{panels: []*panel{p}}}
 		return err
@@ -91,7 +116,6 @@ func (pg *page) addPanels(f *Figure) error {
 		return errors.New("a grid of panels has no axes of its own: add series and set axes on its panels")
 	}
 	pg.rows = make([]row, (len(f.panels)+f.columns-1)/f.columns)
-	pg.cell = cellSize(f, f.columns, len(pg.rows))
 	if pg.cell.X < vg.Inch || pg.cell.Y < vg.Inch {
 		return fmt.Errorf("%d×%d panels would each be under an inch: set a larger Size", len(pg.rows), f.columns)
 	}
