@@ -34,6 +34,8 @@ type Entry struct {
 	ID     string  `json:"id"`
 	Figure *Figure `json:"figure,omitempty"`
 	Claims []Claim `json:"claims,omitempty"`
+	// Outside names the condition that the claims' runs break on purpose, if any.
+	Outside string `json:"outside,omitempty"`
 }
 
 // A Figure names a figure's files, relative to the folder.

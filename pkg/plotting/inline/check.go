@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+
+	"github.com/janpfeifer/gonb/gonbui"
 )
 
 var interruptible = sync.OnceValue(func() context.Context {
@@ -54,23 +56,29 @@ func fail(err error) {
 	if errors.Is(err, context.Canceled) {
 		fmt.Fprintln(os.Stderr, "Interrupted.")
 	} else {
-		fmt.Fprintf(os.Stderr, "Error: %v\n%s", err, callSite())
+		site, topLevel := callSite()
+		fmt.Fprintf(os.Stderr, "Error: %v\n%s", err, site)
+		if topLevel && gonbui.IsNotebook {
+			fmt.Fprintln(os.Stderr, "This is a top-level var, which runs again in every cell. Correct it and run its cell, or restart the kernel.")
+		}
 	}
 	os.Exit(1)
 }
 
 // callSite returns the line that called this package, in the form of a stack
-// trace, which GoNB translates into a line of the cell.
-func callSite() string {
-	var callers [16]uintptr
+// trace, which GoNB translates into a line of the cell. It also reports whether
+// the program is still initializing its variables.
+func callSite() (site string, topLevel bool) {
+	var callers [64]uintptr
 	frames := runtime.CallersFrames(callers[:runtime.Callers(1, callers[:])])
 	self, more := frames.Next()
 	prefix := strings.TrimSuffix(self.Function, "callSite")
 	for more {
 		var f runtime.Frame
-		if f, more = frames.Next(); !strings.HasPrefix(f.Function, prefix) {
-			return fmt.Sprintf("\t%s:%d\n", f.File, f.Line)
+		if f, more = frames.Next(); site == "" && !strings.HasPrefix(f.Function, prefix) {
+			site = fmt.Sprintf("\t%s:%d\n", f.File, f.Line)
 		}
+		topLevel = topLevel || f.Function == "main.init"
 	}
-	return ""
+	return site, topLevel
 }

@@ -177,11 +177,19 @@ func (c Claim) row() record.Claim {
 
 // Claims shows the claims as a table with their verdicts, and then fails the
 // cell if any does not hold.
-func Claims(claims ...Claim) {
+func Claims(claims ...Claim) { Outside("", claims...) }
+
+// Outside is [Claims] for runs that break a theorem's condition on purpose, such
+// as "A5" or "the step condition". The table and the index of results say so.
+func Outside(condition string, claims ...Claim) {
 	if len(claims) == 0 {
 		fail(errors.New("inline: no claims to check"))
 	}
-	t := NewTable("claim", "measured", "predicted", "tolerance", "verdict")
+	heading := "claim"
+	if condition != "" {
+		heading += " (deliberately outside " + condition + ")"
+	}
+	t := NewTable(heading, "measured", "predicted", "tolerance", "verdict")
 	var rows []record.Claim
 	var failed []string
 	for _, c := range claims {
@@ -201,7 +209,7 @@ func Claims(claims ...Claim) {
 	d := t.output()
 	if dir := recordDir(); dir != "" {
 		id := record.ID([]byte(t.String()))
-		Check(record.Append(dir, record.Entry{ID: id, Claims: rows}))
+		Check(record.Append(dir, record.Entry{ID: id, Claims: rows, Outside: condition}))
 		d.Metadata = map[string]any{record.MetadataKey: id}
 	}
 	send(d)

@@ -53,6 +53,11 @@ var cells = map[string]func(){
 		Check(ctx.Err())
 	},
 	"explore": explore,
+	"impatient": func() {
+		firstWord, laterWord = 300*time.Millisecond, 10*time.Millisecond
+		explore()
+	},
+	"outside": func() { Outside("A5", True("it drifts", true)) },
 }
 
 const cellEnv = "INLINE_TEST_CELL"
@@ -97,7 +102,9 @@ func runCell(t *testing.T, name string, react func(k *kernel, text string), env 
 			break
 		}
 		if sync, ok := d.Data[protocol.MIMECommValue].(protocol.CommValue); ok {
-			Check(k.back.Encode(protocol.CommValue{Address: protocol.GonbuiSyncAckAddress, Value: sync.Value}))
+			if sync.Address == protocol.GonbuiSyncAddress {
+				Check(k.back.Encode(protocol.CommValue{Address: protocol.GonbuiSyncAckAddress, Value: sync.Value}))
+			}
 		} else if s, ok := d.Data[protocol.MIMECommSubscribe].(protocol.CommSubscription); ok {
 			k.address = s.Address
 		} else if k.outputs = append(k.outputs, d); react != nil {
@@ -187,6 +194,24 @@ func TestSlidersRedrawAndSurviveAnError(t *testing.T) {
 			Check(k.back.Encode(protocol.CommValue{Address: k.address, Value: reply}))
 		}
 	}, protocol.GONB_JUPYTER_KERNEL_ID_ENV+"=1").expect(t, 0, "", "Figure: 0.5", "Error: too low", "Figure: 0.75", "b = 0.75")
+}
+
+func TestSlidersFreeTheKernelWhenThePageIsSilent(t *testing.T) {
+	const browser = protocol.GONB_JUPYTER_KERNEL_ID_ENV + "=1"
+	runCell(t, "impatient", nil, browser).expect(t, 0, "", "Figure: 0.5", "b = 0.5\n"+unreachable)
+	runCell(t, "impatient", func(k *kernel, text string) {
+		if text == "" { // the controls, which answer once
+			Check(k.back.Encode(protocol.CommValue{Address: k.address, Value: `{"order":1,"positions":[50]}`}))
+		}
+	}, browser).expect(t, 0, "", "Figure: 0.5", "b = 0.5\n"+pageLost)
+}
+
+func TestAViolationIsMarked(t *testing.T) {
+	dir := t.TempDir()
+	runCell(t, "outside", nil, record.DirEnv+"="+dir).expect(t, 0, "claim (deliberately outside A5)")
+	if entries := Must(record.Read(dir)); entries[0].Outside != "A5" {
+		t.Errorf("recorded %+v", entries)
+	}
 }
 
 func TestSlidersAreStaticWithoutABrowser(t *testing.T) {

@@ -37,8 +37,9 @@ type Slider struct {
 // If live is true and the notebook is open in a browser, Explore shows the
 // sliders and redraws the figure as they move. An error in draw, from [Must] or
 // [Check], then takes the figure's place. The kernel is busy until the reader
-// presses Stop or interrupts it, so keep live false in a notebook that should
-// run through. Otherwise Explore shows one figure, for the starting values.
+// presses Stop, interrupts it or leaves the page, so keep live false in a notebook
+// that should run through. Otherwise, and where GoNB cannot connect sliders, as
+// behind HTTPS or a base URL, Explore shows one figure, for the starting values.
 func Explore(live bool, sliders []Slider, draw func(values []float64) *plotting.Figure) {
 	if len(sliders) == 0 || draw == nil {
 		fail(errors.New("inline: Explore needs a slider and a function to draw"))
@@ -132,6 +133,7 @@ type controlState struct {
 	Order     int // messages can overtake each other
 	Positions []int
 	Stop      bool
+	heard     time.Time
 }
 
 func (c *controls) receive(_, message string) {
@@ -145,6 +147,7 @@ func (c *controls) receive(_, message string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if s.Order > c.latest.Order && !c.latest.Stop {
+		s.heard = time.Now()
 		c.latest = s
 	}
 	select {
@@ -159,15 +162,26 @@ func (c *controls) state() controlState {
 	return c.latest
 }
 
-// browserTimeout is how long the sliders wait for a first word from the page.
-const browserTimeout = 10 * time.Second
+// The page reports once a second. These are how long the sliders wait for its
+// first word, and for a later one.
+var firstWord, laterWord = 4 * time.Second, 10 * time.Second
+
+const (
+	unreachable = "The sliders cannot reach the kernel. GoNB connects them only at http://localhost or http://127.0.0.1, " +
+		"not behind HTTPS or a base URL, as on JupyterHub and Binder. Change their values in the code instead."
+	pageLost = "The sliders stopped when the page fell silent. Run the cell to start them again."
+)
 
 func exploreLive(tracks []track, shown []int, draw func([]float64) *plotting.Figure) {
 	ctx, id := Context(), "sliders-"+gonbui.UniqueId()
 	c := &controls{tracks: tracks, changed: make(chan struct{}, 1)}
-	comms.Subscribe(id, c.receive)
+	comms.Subscribe(id, func(address, message string) {
+		c.receive(address, message)
+		comms.Send(id, "alive")
+	})
 	var page strings.Builder
-	Check(template.Must(template.New("").Parse(sliderHTML)).Execute(&page, map[string]any{"ID": id, "Sliders": tracks}))
+	Check(template.Must(template.New("").Parse(sliderHTML)).Execute(&page,
+		map[string]any{"ID": id, "Sliders": tracks, "Unreachable": unreachable}))
 	send(&protocol.DisplayData{Data: content{protocol.MIMETextHTML: page.String()}, DisplayID: id})
 
 	redraw := func() {
@@ -176,15 +190,19 @@ func exploreLive(tracks []track, shown []int, draw func([]float64) *plotting.Fig
 		send(d)
 	}
 	redraw()
-	silence, remark := time.After(browserTimeout), ""
+	silence, remark := time.After(firstWord), ""
 	for stop := false; !stop; {
 		select {
 		case <-ctx.Done():
 			stop = true
 		case <-silence:
-			if stop = c.state().Order == 0; stop {
-				remark = "\nThe sliders could not reach the kernel. Reload the page and run the cell again."
+			switch s := c.state(); {
+			case s.Order == 0:
+				stop, remark = true, "\n"+unreachable
+			case time.Since(s.heard) > laterWord:
+				stop, remark = true, "\n"+pageLost
 			}
+			silence = time.After(laterWord / 10)
 		case <-c.changed:
 			s := c.state()
 			if stop = s.Stop; !slices.Equal(s.Positions, shown) {

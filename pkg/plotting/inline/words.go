@@ -1,6 +1,10 @@
 package inline
 
-import "github.com/biasedsa/biasedsa/pkg/sa"
+import (
+	"math"
+
+	"github.com/biasedsa/biasedsa/pkg/sa"
+)
 
 // Run is a finished run, whose methods fail the cell instead of returning an error.
 type Run struct {
@@ -21,6 +25,9 @@ func Simulate(p sa.Problem, s sa.Settings) Run {
 // bound. The problem needs a MeanField.
 func (r Run) ErrorCurve() sa.Curve { return r.Stopped(sa.SqNorm(r.Problem.MeanField)) }
 
+// GradientCurve returns E‖∇V(η_N)‖², which the corollaries bound. The problem needs a GradV.
+func (r Run) GradientCurve() sa.Curve { return r.Stopped(sa.SqNorm(r.Problem.GradV)) }
+
 // Stopped returns E f(η_N), where P(N = ℓ) ∝ γ_{ℓ+1}.
 func (r Run) Stopped(f func(eta []float64) float64) sa.Curve {
 	return Must(r.Result.Stopped(Context(), f, sa.Stopping{}, nil))
@@ -36,6 +43,12 @@ func (r Run) Averaged(f func(eta []float64) float64) sa.Curve {
 	return Must(r.Result.Averaged(Context(), f))
 }
 
+// Trace returns every step of one replicate: see [sa.Trace].
+func Trace(p sa.Problem, s sa.Settings) *sa.Path { return Must(sa.Trace(Context(), p, s)) }
+
+// Rate returns the exponent of a power law fitted to a curve from the horizon from to its end.
+func Rate(c sa.Curve, from int) sa.Estimate { return Must(c.Rate(from, math.MaxInt)) }
+
 // At returns a curve's mean at the horizon n.
 func At(c sa.Curve, n int) sa.Estimate { return Must(c.At(n)) }
 
@@ -44,8 +57,14 @@ func Guarantee(t sa.Theorem, c sa.Constants, offset int) (sa.Schedule, sa.Bound)
 	return Must2(t.Guarantee(c, offset))
 }
 
+// Bound returns a theorem's bound for the steps gamma, which must meet its condition.
+func Bound(t sa.Theorem, c sa.Constants, gamma sa.Schedule) sa.Bound { return Must(t.Bound(c, gamma)) }
+
+// TermsAt returns a bound's terms at the horizon n.
+func TermsAt(b sa.Bound, n int) sa.Terms { return Must(b.At(n)) }
+
 // BoundAt returns a bound's total at the horizon n.
-func BoundAt(b sa.Bound, n int) float64 { return Must(b.At(n)).Total }
+func BoundAt(b sa.Bound, n int) float64 { return TermsAt(b, n).Total }
 
 // A Checklist gathers the claims of a loop. Its zero value is empty.
 type Checklist []Claim
