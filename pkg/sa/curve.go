@@ -1,6 +1,7 @@
 package sa
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -66,6 +67,36 @@ func (c Curve) Map(f func(n int, value float64) float64) Curve {
 		}
 	}
 	return mapped
+}
+
+// Minus returns the curve of c − other, replicate by replicate, at the horizons
+// that both have. If the two runs had one Seed they drew the same random numbers,
+// and its [Curve.Band] is far narrower than theirs: this is how to compare two algorithms.
+func (c Curve) Minus(other Curve) (Curve, error) {
+	if err := cmp.Or(c.validate(), other.validate()); err != nil {
+		return Curve{}, err
+	}
+	if len(c.Rows) != len(other.Rows) {
+		return Curve{}, fmt.Errorf("sa: the curves have %d and %d replicates: a difference pairs them, so it needs the same number", len(c.Rows), len(other.Rows))
+	}
+	difference := Curve{Rows: make([][]float64, len(c.Rows))}
+	for i, n := range c.N {
+		j, shared := slices.BinarySearch(other.N, n)
+		if !shared {
+			continue
+		}
+		difference.N = append(difference.N, n)
+		for r, row := range c.Rows {
+			if !finite(row[i]) || !finite(other.Rows[r][j]) {
+				return Curve{}, fmt.Errorf("sa: at horizon %d replicate %d is %v in one curve and %v in the other: a difference needs finite values", n, r, row[i], other.Rows[r][j])
+			}
+			difference.Rows[r] = append(difference.Rows[r], row[i]-other.Rows[r][j])
+		}
+	}
+	if difference.N == nil {
+		return Curve{}, errors.New("sa: the curves have no horizon in common")
+	}
+	return difference, nil
 }
 
 // Rate fits mean ∝ n^rate over the horizons from ≤ n ≤ to, by least squares on

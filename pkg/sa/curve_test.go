@@ -54,3 +54,31 @@ func TestCurvesSayWhatTheyCannotDo(t *testing.T) {
 	_, err = sa.Curve{N: c.N, Rows: [][]float64{{1}}}.At(1)
 	wantError(t, err, "1 values for 3 horizons")
 }
+
+func TestMeanOfKeepsItsDigitsAtAnyScale(t *testing.T) {
+	want := sa.MeanOf([]float64{1, 1.5, 1.75})
+	for _, scale := range []float64{0x1p1023, 0x1p600, 0x1p-600, 0x1p-1000} {
+		if got := sa.MeanOf([]float64{scale, 1.5 * scale, 1.75 * scale}); got.Value != want.Value*scale || got.StdErr != want.StdErr*scale {
+			t.Errorf("at the scale %v: got %v, want that times %v", scale, got, want)
+		}
+	}
+}
+
+// Under a constant step γ, H = η + N has E η² = γ/(2−γ).
+func TestCommonRandomNumbersTellCloseAlgorithmsApart(t *testing.T) {
+	p := line(nil, func(s sa.State) float64 { return s.Eta[0] + s.Rand.NormFloat64() })
+	curve := func(step float64, replicates int) sa.Curve {
+		r := must(sa.Run(background, p, sa.Settings{Gamma: sa.Constant(step), Steps: 300, Replicates: replicates}))
+		return must(r.Last(background, func(eta []float64) float64 { return eta[0] * eta[0] }))
+	}
+	a, b := curve(0.102, 400), curve(0.1, 400)
+	got, want := must(a.Minus(b)).End(), 0.102/1.898-0.1/1.9
+	if math.Abs(got.Value-want) > 4*got.StdErr || got.StdErr > a.End().StdErr/10 {
+		t.Errorf("the difference is %v, want %v, and far surer than %v", got, want, a.End())
+	}
+	_, err := a.Minus(curve(0.1, 3))
+	wantError(t, err, "400 and 3 replicates")
+	b.Rows[7][2] = math.Inf(1)
+	_, err = a.Minus(b)
+	wantError(t, err, "needs finite values")
+}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/gonum/stat/distuv"
 )
@@ -18,10 +19,16 @@ type Estimate struct {
 
 // MeanOf estimates a mean from independent values. The mean of none is NaN.
 func MeanOf(values []float64) Estimate {
-	e := Estimate{Value: stat.Mean(values, nil), StdErr: math.Inf(1), Replicates: len(values)}
+	// A power of two changes no digit, and keeps sums and squares within float64.
+	_, exponent := math.Frexp(floats.Norm(values, math.Inf(1)))
+	scaled := make([]float64, len(values))
+	for i, v := range values {
+		scaled[i] = math.Ldexp(v, -exponent)
+	}
+	e := Estimate{Value: math.Ldexp(stat.Mean(scaled, nil), exponent), StdErr: math.Inf(1), Replicates: len(values)}
 	if len(values) > 1 {
-		if se := stat.StdErr(stat.StdDev(values, nil), float64(len(values))); finite(se) {
-			e.StdErr = se
+		if se := stat.StdErr(stat.StdDev(scaled, nil), float64(len(values))); finite(se) {
+			e.StdErr = math.Ldexp(se, exponent)
 		}
 	}
 	return e

@@ -80,9 +80,9 @@ func (r *Result) differs(other *Result) *difference {
 // their number of steps, or says how it differs from that.
 func (r *Result) attached(ctx context.Context, p Problem, s Settings) (_ *Result, err error) {
 	if was := r.settings; was.First != s.First {
-		return nil, fmt.Errorf("sa: the result was made with First = %d, not %d", was.First, s.First)
+		return nil, madeWith("First", was.First, s.First)
 	} else if was.Replicates != s.Replicates {
-		return nil, fmt.Errorf("sa: the result was made with Replicates = %d, not %d", was.Replicates, s.Replicates)
+		return nil, madeWith("Replicates", was.Replicates, s.Replicates)
 	}
 	s.Steps = r.Steps()
 	own := newResult(p, s)
@@ -94,7 +94,7 @@ func (r *Result) attached(ctx context.Context, p Problem, s Settings) (_ *Result
 	}
 	switch d := r.differs(own); {
 	case d != nil && d.was != nil:
-		return nil, fmt.Errorf("sa: the result was made with %s = %v, not %v", d.name, d.was, d.now)
+		return nil, madeWith(d.name, d.was, d.now)
 	case d != nil && d.name == "schedule":
 		return nil, errOtherSchedule
 	case d != nil:
@@ -108,10 +108,18 @@ func (r *Result) attached(ctx context.Context, p Problem, s Settings) (_ *Result
 	return own, own.replay(ctx, r.identity)
 }
 
+// ErrOtherRun is the cause of an error from [Result.Attach] or [Result.Extend] if
+// another problem, or other settings, made the result.
+var ErrOtherRun = errors.New("sa: the result is of another run")
+
 var (
-	errOtherSchedule = errors.New("sa: the result was made with another schedule")
-	errOtherProblem  = errors.New("sa: the result was made with another problem")
+	errOtherSchedule = fmt.Errorf("%w: it was made with another schedule", ErrOtherRun)
+	errOtherProblem  = fmt.Errorf("%w: it was made with another problem", ErrOtherRun)
 )
+
+func madeWith(name string, was, now any) error {
+	return fmt.Errorf("%w: it was made with %s = %v, not %v", ErrOtherRun, name, was, now)
+}
 
 // identify fills in the parts of the identity that the problem's start decides.
 func (r *Result) identify() (err error) {

@@ -42,8 +42,8 @@ func (r *Result) replay(ctx context.Context, was identity) error {
 		case err != nil:
 			return err
 		case at >= 0 && blind && was.Arithmetic != 0:
-			return fmt.Errorf("sa: the result comes from an architecture or build that rounds differently, and here η_%d of replicate %d differs by more than that: "+
-				"either it was made with another problem or schedule, or the drift magnifies rounding", at, r.settings.First+i)
+			return fmt.Errorf("%w, it seems: it comes from an architecture or build that rounds differently, and here η_%d of replicate %d differs by more than that: "+
+				"either it was made with another problem or schedule, or the drift magnifies rounding", ErrOtherRun, at, r.settings.First+i)
 		case at >= 0 && was.Schedule != r.identity.Schedule:
 			return errOtherSchedule
 		case at >= 0:

@@ -11,7 +11,7 @@ import (
 	"math"
 	"os"
 
-	"github.com/google/renameio/v2/maybe"
+	"github.com/biasedsa/biasedsa/internal/atomicfile"
 )
 
 // A result file is the magic, a header, the replicates and a CRC-32 of all
@@ -45,7 +45,7 @@ func (r *Result) Save(path string) error {
 	if r == nil || len(r.replicates) == 0 {
 		return errors.New("sa: the result is empty: make one with Run")
 	}
-	if err := maybe.WriteFile(path, r.encode(), 0o666); err != nil {
+	if err := atomicfile.Write(path, r.encode(), 0o666); err != nil {
 		return fmt.Errorf("sa: saving %s: %w", path, err)
 	}
 	return nil
@@ -76,7 +76,7 @@ func (r *Result) Attach(p Problem, s Settings) (*Result, error) {
 		return nil, err
 	}
 	if s.Steps != r.Steps() {
-		return nil, fmt.Errorf("sa: the result was made with Steps = %d, not %d", r.Steps(), s.Steps)
+		return nil, madeWith("Steps", r.Steps(), s.Steps)
 	}
 	attached, err := r.attached(context.Background(), p, s)
 	if err != nil {

@@ -16,8 +16,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/renameio/v2/maybe"
-
+	"github.com/biasedsa/biasedsa/internal/atomicfile"
 	"github.com/biasedsa/biasedsa/internal/record"
 )
 
@@ -25,6 +24,8 @@ const (
 	programFile = "program"
 	scriptFile  = "task.sh"
 	planFile    = "plan.json"
+
+	clustersEnv = "SBATCH_CLUSTERS"
 )
 
 // script starts a task. All of the user's text reaches it as arguments, so none
@@ -77,6 +78,24 @@ func (a *array) submit(ctx context.Context, jobs []job) error {
 	if tasks == 0 {
 		return errors.New("sweep: the cluster has job arrays turned off (MaxArraySize = 0)")
 	}
+	// MaxSubmitJobs counts each task, and only a refusal tells how many are left to the user.
+	for most := tasks; ; tasks /= 2 {
+		switch err := a.submitTasks(ctx, jobs, tasks); {
+		case err == nil && tasks < most:
+			d.warn("the cluster limits the jobs that you may submit, so the shards were dealt out among %d tasks, not %d", tasks, most)
+			return nil
+		case err == nil || !submitLimit.MatchString(err.Error()):
+			return err
+		case tasks == 1:
+			return fmt.Errorf("%w; not even one more job is allowed, so wait for some of yours to end", err)
+		}
+	}
+}
+
+var submitLimit = regexp.MustCompile(`(Max|Grp)SubmitJob`)
+
+func (a *array) submitTasks(ctx context.Context, jobs []job, tasks int) error {
+	d := a.driver
 	a.plan = plan{Version: planVersion, Sweep: d.id(), Dir: d.Dir, Tasks: tasks, Workers: max(d.Slurm.CPUs, 1), Jobs: jobs}
 	planJSON, err := json.Marshal(a.plan)
 	if err != nil {
@@ -87,8 +106,8 @@ func (a *array) submit(ctx context.Context, jobs []job) error {
 		return fmt.Errorf("sweep: %w", err)
 	}
 	in := func(name string) string { return filepath.Join(a.dir, name) }
-	if err := cmp.Or(os.MkdirAll(a.dir, 0o777), maybe.WriteFile(in(programFile), a.program, 0o777),
-		maybe.WriteFile(in(scriptFile), []byte(script), 0o666), maybe.WriteFile(in(planFile), planJSON, 0o666)); err != nil {
+	if err := cmp.Or(os.MkdirAll(a.dir, 0o777), atomicfile.Write(in(programFile), a.program, 0o777),
+		atomicfile.Write(in(scriptFile), []byte(script), 0o666), atomicfile.Write(in(planFile), planJSON, 0o666)); err != nil {
 		return fmt.Errorf("sweep: cannot write to the folder %s: %w", a.dir, err)
 	}
 	out, err := command(ctx, "sbatch", slices.Concat(d.Slurm.arguments(), []string{
@@ -125,8 +144,12 @@ func arrayLimit(config string) int {
 // ended are the states that a job does not leave. A requeued job is PENDING.
 var ended = []string{"BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED", "NODE_FAIL", "OUT_OF_MEMORY", "PREEMPTED", "REVOKED", "TIMEOUT"}
 
-// hopeless matches the reasons for waiting that time does not remove.
-var hopeless = regexp.MustCompile(`^(PartitionTimeLimit|PartitionConfig|DependencyNeverSatisfied|(QOS|Assoc)Max\w+PerJob\w*|launch.failed.requeued.held)$`)
+// The reasons for waiting that time does not remove: those of the job itself, and
+// those of one partition, which say nothing of a job that may run in several.
+var (
+	hopeless = regexp.MustCompile(`^(InvalidAccount|InvalidQOS|DependencyNeverSatisfied|JobHoldMaxRequeue|.*requeued.*held.*)$`)
+	unfit    = regexp.MustCompile(`^(Partition(TimeLimit|NodeLimit|Config)|BadConstraints|QOSMin\w+|\w*Max\w*Per(Job|Node)\w*|\w+NotAllowed|Job's (account|QOS) not permitted.*)$`)
+)
 
 var errNeverStarts = errors.New("sweep: the jobs would wait for ever")
 
@@ -140,8 +163,9 @@ func (a *array) active(ctx context.Context) (bool, error) {
 		state, rest, _ := strings.Cut(strings.TrimSpace(line), " ")
 		partitions, reason, _ := strings.Cut(rest, " ")
 		switch {
-		case slices.Contains(ended, state):
-		case state == "PENDING" && hopeless.MatchString(reason) && !strings.Contains(partitions, ","): // a reason speaks of one partition
+		case slices.Contains(ended, state), state == "CLUSTER:": // a heading, under SLURM_CLUSTERS
+		case state == "REQUEUE_HOLD", state == "SPECIAL_EXIT",
+			state == "PENDING" && (hopeless.MatchString(reason) || unfit.MatchString(reason) && !strings.Contains(partitions, ",")):
 			err = fmt.Errorf("%w, for the reason %q: check Slurm.Time, CPUs, Memory and Options against the limits of the partition %s", errNeverStarts, reason, partitions)
 		default:
 			return true, nil
@@ -175,11 +199,12 @@ func (a *array) lastWords(j job) string {
 }
 
 // command runs one of Slurm's programs, without the variables that would
-// filter its view of the queue or make it block.
+// filter its view of the queue, make it block or send its jobs elsewhere.
 func command(ctx context.Context, name string, args ...string) (string, error) {
 	cmd := exec.CommandContext(ctx, name, args...)
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool {
-		return strings.HasPrefix(v, "SQUEUE_") || strings.HasPrefix(v, "SCANCEL_") || strings.HasPrefix(v, "SBATCH_WAIT=")
+		return strings.HasPrefix(v, "SQUEUE_") || strings.HasPrefix(v, "SCANCEL_") ||
+			strings.HasPrefix(v, "SBATCH_WAIT=") || strings.HasPrefix(v, clustersEnv+"=")
 	})
 	// Give it time to finish, so that a submission does not arrive after the cancellation.
 	cmd.Cancel, cmd.WaitDelay = nil, 2*time.Second

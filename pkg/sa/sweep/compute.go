@@ -5,7 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"path/filepath"
+	"sync"
 
 	"github.com/biasedsa/biasedsa/pkg/sa"
 )
@@ -13,30 +13,41 @@ import (
 // compute does jobs on this machine: one for each worker, or, if there are
 // fewer than workers, each on several.
 func (d *driver) compute(ctx context.Context, jobs []job) error {
+	// A requeued task may have got further than the driver knows, so look again, once a point.
+	own := map[int]func() (map[[2]int][]shard, error){}
+	for _, j := range jobs {
+		own[j.Point] = sync.OnceValues(func() (map[[2]int][]shard, error) {
+			stored, err := d.stored(d.points[j.Point].key)
+			byReplicates := map[[2]int][]shard{}
+			for _, s := range stored {
+				byReplicates[[2]int{s.first, s.count}] = append(byReplicates[[2]int{s.first, s.count}], s)
+			}
+			return byReplicates, err
+		})
+	}
 	return d.each(ctx, len(jobs), func(ctx context.Context, n int) error {
-		if err := d.computeShard(ctx, jobs[n], (d.Workers-1)/min(d.Workers, len(jobs)-n)+1); err != nil {
-			return d.at(jobs[n].Point, err)
+		j := jobs[n]
+		stored, err := own[j.Point]()
+		if err == nil {
+			err = d.computeShard(ctx, j, stored[[2]int{j.First, j.Count}], (d.Workers-1)/min(d.Workers, len(jobs)-n)+1)
 		}
-		d.advance(1)
-		return nil
+		if err == nil {
+			d.advance(1)
+		}
+		return d.at(j.Point, err)
 	})
 }
 
-// computeShard goes on from the furthest stored shard of the job's replicates.
-// It looks for that itself, because a requeued task may have got further than
-// the driver knows.
-func (d *driver) computeShard(ctx context.Context, j job, workers int) error {
+// computeShard goes on from the furthest shard of the job's replicates: the one
+// that the job names, or one of those stored that bears the run's name.
+func (d *driver) computeShard(ctx context.Context, j job, stored []shard, workers int) error {
 	t, err := d.trial(ctx, j.Point)
 	if err != nil {
 		return err
 	}
-	usable, err := d.usable(ctx, j.Point, t)
-	if err != nil {
-		return err
-	}
-	var from shard
-	for _, s := range usable {
-		if s.first == j.First && s.count == j.Count && s.steps > from.steps {
+	from, _ := parseShard(j.Folder, j.Name)
+	for _, s := range stored {
+		if s.steps > from.steps && s.steps <= t.Steps && s.batch == t.shard(0, 0, s.steps).batch {
 			from = s
 		}
 	}
@@ -45,7 +56,7 @@ func (d *driver) computeShard(ctx context.Context, j job, workers int) error {
 	}
 	run := sa.Run
 	if from.steps > 0 {
-		start, err := d.open(ctx, j.Point, t, from)
+		start, err := d.read(from)
 		if err != nil {
 			return err
 		}
@@ -57,11 +68,11 @@ func (d *driver) computeShard(ctx context.Context, j job, workers int) error {
 	if r == nil || r.Steps() <= from.steps {
 		return runErr
 	}
-	if err := d.save(ctx, j.Point, t, r, j.First); err != nil {
+	if err := r.Save(d.path(t.shard(j.First, j.Count, r.Steps()))); err != nil {
 		return err
 	}
 	if from.partial {
-		if err := os.Remove(filepath.Join(d.folder(j.Point), from.name())); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := os.Remove(d.path(from)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}

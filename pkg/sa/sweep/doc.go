@@ -9,12 +9,13 @@
 //
 // # Changes
 //
-// A shard is reused only if these are as they were: Sweep.Version, the point,
-// the settings, every step size, the first 8192 steps of one replicate, and
-// short runs from up to 16 iterates that the shard visited. The check watches
-// what the problem does, since code cannot be compared. It misses a change that
-// none of those steps meets, such as a new reward in a rare state: after one,
-// change Sweep.Version.
+// A shard is reused only if Sweep.Version and the point are as they were, and
+// [sa.Result.Attach] accepts it. That check watches what the problem does, since
+// code cannot be compared. It misses a change that none of its steps meets, such
+// as a new reward in a rare state: after one, change Sweep.Version.
+//
+// A folder may move between architectures. Its shards are then reused and built
+// upon, and agree with [sa.Run] up to rounding.
 //
 // # Slurm
 //

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/biasedsa/biasedsa/pkg/sa"
 )
@@ -41,7 +40,7 @@ func (d *driver) results() *Results {
 // values, whose neighbours are stride points apart.
 func (d *driver) varies(stride, values int) bool {
 	for i := range d.points {
-		if i/stride%values > 0 && !slices.Equal(d.points[i].shards, d.points[i-stride].shards) {
+		if i/stride%values > 0 && (d.points[i].ends != d.points[i-stride].ends || d.points[i].outline != d.points[i-stride].outline) {
 			return true
 		}
 	}
@@ -73,22 +72,29 @@ func (d *driver) load(ctx context.Context, i int) (sa.Problem, *sa.Result, error
 	if err != nil {
 		return sa.Problem{}, nil, err
 	}
-	shards := make([]*sa.Result, len(d.points[i].shards))
-	for n, s := range d.points[i].shards {
-		if shards[n], err = d.open(ctx, i, t, s); err != nil && ctx.Err() == nil {
-			err = fmt.Errorf("%w; run the sweep again", err)
+	// Each run that made shards is checked against the trial once.
+	var runs, parts []*sa.Result
+	shards := d.points[i].shards
+	for n, s := range shards {
+		r, err := d.read(s)
+		if parts = append(parts, r); err == nil && (n+1 == len(shards) || shards[n+1].batch != s.batch) {
+			if r, err = sa.Merge(parts...); err == nil {
+				settings := t.settings(s.first+s.count-r.Replicates(), r.Replicates(), t.Steps)
+				settings.Workers = d.Workers
+				r, err = r.Attach(t.problem, settings)
+			}
+			runs, parts = append(runs, r), nil
 		}
-		if err != nil {
-			return sa.Problem{}, nil, err
+		if ctx.Err() != nil {
+			return sa.Problem{}, nil, ctx.Err()
+		} else if err != nil {
+			return sa.Problem{}, nil, fmt.Errorf("%w; run the sweep again", err)
 		}
 	}
-	merged, err := sa.Merge(shards...)
-	if err != nil {
-		return sa.Problem{}, nil, err
+	if len(runs) == 1 {
+		return t.problem, runs[0], nil
 	}
-	s := t.settings(t.First, t.Replicates, t.Steps)
-	s.Workers = d.Workers
-	merged, err = merged.Attach(t.problem, s)
+	merged, err := sa.Merge(runs...)
 	return t.problem, merged, err
 }
 

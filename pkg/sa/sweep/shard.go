@@ -1,14 +1,12 @@
 package sweep
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"syscall"
 
 	"github.com/biasedsa/biasedsa/pkg/sa"
@@ -22,9 +20,18 @@ const (
 
 // shard is a file of consecutive replicates, as its name describes it.
 type shard struct {
-	first, count, steps int
-	schedule, check     string // see trial.scheduleHash and trial.check
-	partial             bool   // saved on the way to more steps
+	batch
+	first, count int
+	start        string // the label's
+	partial      bool   // saved on the way to more steps
+}
+
+// batch is what the shards of one run have in common.
+type batch struct {
+	folder  string // within points/
+	steps   int
+	outline string
+	problem string // the shards' start; empty in a folder of version 1, where that differs between them
 }
 
 func (s shard) name() string {
@@ -32,25 +39,37 @@ func (s shard) name() string {
 	if s.partial {
 		kind = "partial"
 	}
-	return fmt.Sprintf("%d_%d_%d_%s_%s.%s", s.first, s.count, s.steps, s.schedule, s.check, kind)
+	return fmt.Sprintf("%d_%d_%d_%s_%s.%s", s.first, s.count, s.steps, s.outline, s.start, kind)
 }
 
-func parseShard(name string) (s shard, ok bool) {
-	_, err := fmt.Sscanf(name, "%d_%d_%d_%16s_%16s", &s.first, &s.count, &s.steps, &s.schedule, &s.check)
-	s.partial = strings.HasSuffix(name, ".partial")
+func parseShard(folder, name string) (s shard, ok bool) {
+	_, err := fmt.Sscanf(name, "%d_%d_%d_%16s_%16s", &s.first, &s.count, &s.steps, &s.outline, &s.start)
+	if s.folder, s.partial = folder, strings.HasSuffix(name, ".partial"); len(folder) != version1KeyLength {
+		s.problem = s.start
+	}
 	return s, err == nil && s.name() == name && s.count > 0 && s.count <= maxReplicates && s.steps > 0
+}
+
+// shard returns the name that the trial gives to a shard.
+func (t *trial) shard(first, count, steps int) shard {
+	return shard{batch{t.key, steps, t.outlineOf(steps), t.start}, first, count, t.start, steps < t.Steps}
 }
 
 // point is what a driver knows of one point.
 type point struct {
-	identity
-	schedules sync.Map // steps → trial.scheduleHash
+	label
+	older   []string       // its folders of version 1
+	checked map[shard]bool // those that this Run has attached
 
-	// From the last survey:
+	findings // of the last survey
+}
+
+type findings struct {
 	shards   []shard // the finished ones, in order
+	ends     string  // hashes their last iterates
 	diverged int     // replicates
 	damaged  []damage
-	changed  bool // a shard failed its check
+	changed  []shard // they bear the run's names, but another run made them
 }
 
 type damage struct {
@@ -58,85 +77,40 @@ type damage struct {
 	cause error
 }
 
-func (d *driver) folder(i int) string { return filepath.Join(d.Dir, "points", d.points[i].key) }
+func (d *driver) folder(name string) string { return filepath.Join(d.Dir, "points", name) }
 
-// stored lists the shards in a point's folder.
-func (d *driver) stored(i int) ([]shard, error) {
-	entries, err := os.ReadDir(d.folder(i))
+func (d *driver) path(s shard) string { return filepath.Join(d.folder(s.folder), s.name()) }
+
+// list returns the entries of a folder within points/, or none if there is no such folder.
+func (d *driver) list(folder string) ([]fs.DirEntry, error) {
+	entries, err := os.ReadDir(d.folder(folder))
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return nil, nil
 	}
-	var shards []shard
-	for _, e := range entries {
-		if s, ok := parseShard(e.Name()); ok {
-			shards = append(shards, s)
-		}
-	}
-	return shards, err
+	return entries, err
 }
 
-// usable lists the stored shards that lie within the trial and have its schedule.
-func (d *driver) usable(ctx context.Context, i int, t *trial) ([]shard, error) {
-	stored, err := d.stored(i)
-	if err != nil {
-		return nil, err
-	}
-	var usable []shard
-	for _, s := range stored {
-		if s.first < t.First || s.first > t.First+t.Replicates-s.count || s.steps > t.Steps {
-			continue
-		}
-		schedule, err := d.schedule(ctx, i, t, s.steps)
+// stored lists the shards in folders.
+func (d *driver) stored(folders ...string) (shards []shard, err error) {
+	for _, folder := range folders {
+		entries, err := d.list(folder)
 		if err != nil {
 			return nil, err
 		}
-		if s.schedule == schedule {
-			usable = append(usable, s)
+		for _, e := range entries {
+			if s, ok := parseShard(folder, e.Name()); ok {
+				shards = append(shards, s)
+			}
 		}
 	}
-	return usable, nil
+	return shards, nil
 }
 
-// schedule is trial.scheduleHash, remembered.
-func (d *driver) schedule(ctx context.Context, i int, t *trial, steps int) (string, error) {
-	if known, ok := d.points[i].schedules.Load(steps); ok {
-		return known.(string), nil
-	}
-	sum, err := t.scheduleHash(ctx, steps)
-	if err == nil {
-		d.points[i].schedules.Store(steps, sum)
-	}
-	return sum, err
-}
-
-var errChanged = errors.New("the problem no longer does what it did when the shard was saved")
-
-// open loads a shard and checks it against the trial.
-func (d *driver) open(ctx context.Context, i int, t *trial, s shard) (*sa.Result, error) {
-	path := filepath.Join(d.folder(i), s.name())
-	r, err := sa.LoadResult(path)
-	if err != nil {
-		return nil, err
-	}
-	if r.Steps() != s.steps || r.Replicates() != s.count {
-		return nil, fmt.Errorf("loading %s: %w: it is not the shard that its name says", path, sa.ErrDamaged)
-	}
-	check, err := t.check(ctx, r, s.first)
-	if err == nil && check != s.check {
-		return nil, errChanged
+// read loads a shard.
+func (d *driver) read(s shard) (*sa.Result, error) {
+	r, err := sa.LoadResult(d.path(s))
+	if err == nil && (r.Steps() != s.steps || r.Replicates() != s.count) {
+		return nil, fmt.Errorf("loading %s: %w: it is not the shard that its name says", d.path(s), sa.ErrDamaged)
 	}
 	return r, err
-}
-
-// save stores a shard, even after ctx has ended.
-func (d *driver) save(ctx context.Context, i int, t *trial, r *sa.Result, first int) (err error) {
-	ctx = context.WithoutCancel(ctx)
-	s := shard{first: first, count: r.Replicates(), steps: r.Steps(), partial: r.Steps() < t.Steps}
-	if s.schedule, err = d.schedule(ctx, i, t, s.steps); err != nil {
-		return err
-	}
-	if s.check, err = t.check(ctx, r, first); err != nil {
-		return err
-	}
-	return r.Save(filepath.Join(d.folder(i), s.name()))
 }

@@ -29,7 +29,7 @@ type Slurm struct {
 	Options []string
 
 	// Tasks is the most tasks in the job array; 0 means 100. The cluster's own
-	// limit lowers it. The shards are dealt out among the tasks.
+	// limits, on arrays and on submitted jobs, lower it. The shards are dealt out among the tasks.
 	Tasks int
 	// Attempts is the most job arrays that one Run submits, each for the shards
 	// still missing; 0 means 3.
@@ -79,7 +79,7 @@ func (d *driver) id() string {
 	var text strings.Builder
 	for i := range d.points {
 		p := &d.points[i]
-		fmt.Fprintln(&text, p.key, p.First, p.Replicates, p.Steps, p.outline)
+		fmt.Fprintln(&text, p.key, p.First, p.Replicates, p.Steps, p.start, p.outline)
 	}
 	return hashText(text.String())
 }
@@ -99,6 +99,9 @@ func (d *driver) onSlurm(ctx context.Context) (_ *Results, err error) {
 			err = errors.Join(err, a.cancel(ctx))
 		}
 	}()
+	if name := os.Getenv(clustersEnv); name != "" {
+		d.warn("%s=%s was ignored, as it would hide the jobs from squeue and scancel: set SLURM_CLUSTERS, which all three read", clustersEnv, name)
+	}
 	// The queue comes first: a job that ends between the two looks has left its shards.
 	running, err := a.active(ctx)
 	if err != nil {
@@ -169,18 +172,18 @@ func (d *driver) await(ctx context.Context, a *array, jobs []job) error {
 
 // unfinished returns the jobs that have no file yet. It goes by names, and is only for show.
 func (d *driver) unfinished(jobs []job) (left []job) {
-	var finished map[job]bool
+	var finished map[[2]int]bool
 	for n, j := range jobs {
-		if n == 0 || jobs[n-1].Point != j.Point {
-			finished = map[job]bool{}
-			stored, _ := d.stored(j.Point) // the next survey reports any error
+		if p := &d.points[j.Point]; n == 0 || jobs[n-1].Point != j.Point {
+			finished = map[[2]int]bool{}
+			stored, _ := d.stored(p.key) // the next survey reports any error
 			for _, s := range stored {
-				if s.steps == d.points[j.Point].Steps {
-					finished[job{j.Point, s.first, s.count}] = true
+				if s.batch == (batch{p.key, p.Steps, p.outline, p.start}) {
+					finished[[2]int{s.first, s.count}] = true
 				}
 			}
 		}
-		if !finished[j] {
+		if !finished[[2]int{j.First, j.Count}] {
 			left = append(left, j)
 		}
 	}

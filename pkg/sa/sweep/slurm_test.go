@@ -64,6 +64,21 @@ func TestSlurmGetsItsOptionsAndGivesTheSameBits(t *testing.T) {
 	}
 }
 
+func TestALimitOnSubmittedJobsShrinksTheArray(t *testing.T) {
+	t.Setenv("SBATCH_CLUSTERS", "far")
+	calls, s := standIns(t, map[string]string{"scontrol": "echo 'MaxArraySize = 1001'", "sbatch": `
+[ -z "$SBATCH_CLUSTERS" ] || exit 1
+case "$*" in *--array=0-[0-2]\ *) ;; *) echo 'sbatch: error: QOSMaxSubmitJobPerUserLimit' >&2; exit 1 ;; esac` + runArray}), small(t)
+	s.Slurm = &sweep.Slurm{Attempts: 1}
+	results := must(submit(background, t, s))
+	wantCounts(t, results, 18, 0)
+	wantWarning(t, results, "among 2 tasks, not 18")
+	wantWarning(t, results, "SBATCH_CLUSTERS=far was ignored")
+	if strings.Count(calls(), "sbatch ") != 4 {
+		t.Errorf("the calls were:\n%s", calls())
+	}
+}
+
 func TestResubmissionIsBoundedAndQuotesTheLog(t *testing.T) {
 	calls, s := standIns(t, nil), small(t)
 	s.Steps, s.Replicates, s.Crash, s.Slurm = 9000, 1, true, &sweep.Slurm{Attempts: 2}
@@ -109,6 +124,15 @@ func TestTheQueueDecidesWhetherToWaitOrCancel(t *testing.T) {
 		"PENDING main QOSMaxJobsPerUserLimit":                        false,
 		"PENDING short,long PartitionTimeLimit":                      false,
 		"PENDING main PartitionTimeLimit\nRUNNING main None":         false,
+		"PENDING main QOSMinCpuNotSatisfied":                         true,
+		"PENDING main AssocMaxMemPerNode":                            true,
+		"PENDING main QOSMaxCpuPerUserLimit":                         false,
+		"PENDING main BadConstraints":                                true,
+		"PENDING main QOSNotAllowed":                                 true,
+		"PENDING main PartitionNodeLimit":                            true,
+		"PENDING short,long InvalidAccount":                          true,
+		"CLUSTER: far\nPENDING main InvalidQOS":                      true,
+		"REQUEUE_HOLD main job requeued in held state":               true,
 		"PENDING main PartitionTimeLimit":                            true,
 		"PENDING main QOSMaxWallDurationPerJobLimit":                 true,
 		"FAILED main None\nPENDING main launch failed requeued held": true,
@@ -135,6 +159,7 @@ func TestTheQueueDecidesWhetherToWaitOrCancel(t *testing.T) {
 func TestSlurmsRefusalsAreQuoted(t *testing.T) {
 	for words, scripts := range map[string]map[string]string{
 		"Invalid account":       {"sbatch": "echo 'sbatch: error: Invalid account' >&2; exit 1"},
+		"not even one more job": {"sbatch": "echo 'sbatch: error: AssocMaxSubmitJobLimit' >&2; exit 1"},
 		"job arrays turned off": {"scontrol": "echo 'MaxArraySize = 0'"},
 		"left no log":           {"sbatch": "echo 5"},
 		"leave Sweep.Slurm nil": nil,

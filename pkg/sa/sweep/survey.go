@@ -3,6 +3,8 @@ package sweep
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,16 +14,21 @@ import (
 	"slices"
 	"time"
 
-	"github.com/google/renameio/v2/maybe"
-
+	"github.com/biasedsa/biasedsa/internal/atomicfile"
 	"github.com/biasedsa/biasedsa/pkg/sa"
 )
+
+// checksPerBatch is how many shards of a run are replayed. The others need only merge with them.
+const checksPerBatch = 16
 
 // job is a shard to compute or to extend.
 type job struct {
 	Point int `json:"point"`
 	First int `json:"first"`
 	Count int `json:"count"`
+	// Folder and Name are those of the shard to go on from, if there is one.
+	Folder string `json:"folder,omitempty"`
+	Name   string `json:"name,omitempty"`
 }
 
 // survey checks the stored shards and returns what is left to do. It writes nothing.
@@ -44,59 +51,100 @@ func (d *driver) survey(ctx context.Context) ([]job, error) {
 	return jobs, nil
 }
 
-// surveyPoint covers a point's replicates from the first on, with the best
-// stored shard that begins at each place, and with new ones in the gaps.
-func (d *driver) surveyPoint(ctx context.Context, i int) ([]job, error) {
+// surveyPoint finds the stored shards that serve a point, and returns jobs for the rest.
+func (d *driver) surveyPoint(ctx context.Context, i int) (_ []job, err error) {
+	defer catch(&err, "the schedule")
 	t, err := d.trial(ctx, i)
 	if err != nil {
 		return nil, err
 	}
-	usable, err := d.usable(ctx, i, t)
+	p := &d.points[i]
+	stored, err := d.stored(append([]string{p.key}, p.older...)...)
 	if err != nil {
 		return nil, err
 	}
-	slices.SortFunc(usable, func(a, b shard) int { return cmp.Or(a.first-b.first, b.steps-a.steps, b.count-a.count) })
-	p := &d.points[i]
-	p.shards, p.diverged, p.damaged, p.changed = nil, 0, nil, false
-	var jobs []job
-	next := t.First
+	candidates := slices.DeleteFunc(slices.Clone(stored), func(s shard) bool {
+		return s.first < t.First || s.first > t.First+t.Replicates-s.count || s.steps > t.Steps
+	})
+	foreign := func(s shard) int { // those that bear the run's name are tried first
+		if s.problem == t.start && s.outline == t.outline {
+			return 0
+		}
+		return 1
+	}
+	slices.SortStableFunc(candidates, func(a, b shard) int {
+		return cmp.Or(a.first-b.first, b.steps-a.steps, foreign(a)-foreign(b), b.count-a.count)
+	})
+	var changed []shard
+	for {
+		jobs, refused, err := d.cover(ctx, i, t, candidates)
+		if p.changed = changed; refused == nil {
+			return jobs, err
+		}
+		// A change can be rare, so the shards of that run which passed are suspect too.
+		suspect := func(s shard) bool { return s.batch == refused.batch }
+		if t.shard(0, 0, refused.steps).batch == refused.batch {
+			suspect = func(s shard) bool { return s.problem == t.start }
+			changed = slices.DeleteFunc(slices.Clone(stored), func(s shard) bool { return !suspect(s) })
+		}
+		candidates = slices.DeleteFunc(candidates, suspect)
+	}
+}
+
+// cover covers a point's replicates from the first on, with the best candidate
+// that begins at each place and with jobs in the gaps. It stops at one that
+// another run made.
+func (d *driver) cover(ctx context.Context, i int, t *trial, candidates []shard) (jobs []job, refused *shard, err error) {
+	p, next := &d.points[i], t.First
+	p.findings = findings{}
 	fill := func(end int) {
 		for ; next < end; next += jobs[len(jobs)-1].Count {
-			jobs = append(jobs, job{i, next, min(t.shardSize, end-next)})
+			jobs = append(jobs, job{Point: i, First: next, Count: min(t.shardSize, end-next)})
 		}
 	}
-	for _, s := range usable {
-		if s.first < next {
+	var previous *sa.Result
+	seen, ends, last := map[batch]int{}, sha256.New(), batch{}
+	for _, s := range candidates {
+		if err := ctx.Err(); err != nil {
+			return nil, nil, err
+		} else if s.first < next {
 			continue
 		}
-		r, err := d.open(ctx, i, t, s)
-		if errors.Is(err, errChanged) { // then the shards that pass are suspect too
-			p.shards, p.diverged, p.damaged, p.changed, jobs, next = nil, 0, nil, true, nil, t.First
-			break
-		}
+		r, err := d.read(s)
 		switch {
 		case errors.Is(err, sa.ErrDamaged):
-			p.damaged = append(p.damaged, damage{filepath.Join(d.folder(i), s.name()), err})
+			p.damaged = append(p.damaged, damage{d.path(s), err})
 			continue
 		case errors.Is(err, fs.ErrNotExist): // another process has just extended it
 			continue
 		case err != nil:
-			return nil, err
+			return nil, nil, err
 		}
+		if _, unlike := sa.Merge(previous, r); !p.checked[s] && (seen[s.batch] < checksPerBatch || s.batch != last || unlike != nil) {
+			if _, err := r.Attach(t.problem, t.settings(s.first, s.count, s.steps)); errors.Is(err, sa.ErrOtherRun) {
+				return nil, &s, nil
+			} else if err != nil {
+				return nil, nil, err
+			}
+			p.checked[s] = true
+		}
+		seen[s.batch]++
+		previous, last = r, s.batch
 		fill(s.first)
 		if next += s.count; s.steps < t.Steps {
-			jobs = append(jobs, job{i, s.first, s.count})
+			jobs = append(jobs, job{i, s.first, s.count, s.folder, s.name()})
 			continue
 		}
 		p.shards = append(p.shards, s)
 		for _, eta := range r.Final() {
-			if math.IsNaN(eta[0]) {
+			if _ = binary.Write(ends, binary.LittleEndian, eta); math.IsNaN(eta[0]) {
 				p.diverged++
 			}
 		}
 	}
 	fill(t.First + t.Replicates)
-	return jobs, nil
+	p.ends = string(ends.Sum(nil))
+	return jobs, nil, nil
 }
 
 // prepare surveys the folder, and makes it ready for the jobs that it returns.
@@ -117,18 +165,21 @@ func (d *driver) prepare(ctx context.Context) ([]job, error) {
 }
 
 func (d *driver) preparePoint(ctx context.Context, i int) error {
-	p, folder := &d.points[i], d.folder(i)
+	p, folder := &d.points[i], d.folder(d.points[i].key)
 	for _, bad := range p.damaged {
 		d.warn("at %v: a shard is recomputed: %v", d.Grid.point(i), bad.cause)
 		if err := os.Remove(bad.path); err != nil {
 			return err
 		}
 	}
-	if p.changed {
+	if len(p.changed) > 0 {
 		aside := folder + time.Now().UTC().Format(".old-20060102T150405.000000000")
-		d.warn("at %v: the problem has changed, so the point is recomputed; its old shards are in %s", d.Grid.point(i), aside)
-		if err := os.Rename(folder, aside); err != nil {
-			return err
+		d.warn("at %v: the problem has changed, or some of its steps, so the point is recomputed; its old shards are in %s", d.Grid.point(i), aside)
+		for _, s := range p.changed {
+			delete(p.checked, s)
+			if err := cmp.Or(os.MkdirAll(aside, 0o777), os.Rename(d.path(s), filepath.Join(aside, s.name()))); err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return err
+			}
 		}
 	}
 	t, err := d.trial(ctx, i)
@@ -136,7 +187,7 @@ func (d *driver) preparePoint(ctx context.Context, i int) error {
 		return err
 	}
 	if err = os.MkdirAll(folder, 0o777); err == nil {
-		err = maybe.WriteFile(filepath.Join(folder, "point.txt"), []byte(t.about), 0o666)
+		err = atomicfile.Write(filepath.Join(folder, "point.txt"), []byte(t.about), 0o666)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot write to the folder %s: %w", folder, err)

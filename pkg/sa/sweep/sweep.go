@@ -9,11 +9,10 @@ import (
 	"path/filepath"
 	"runtime"
 	"sync"
-	"time"
 
-	"github.com/gofrs/flock"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/biasedsa/biasedsa/internal/lock"
 	"github.com/biasedsa/biasedsa/pkg/sa"
 )
 
@@ -114,29 +113,29 @@ func newDriver(ctx context.Context, s Sweep) (*driver, error) {
 		if err != nil {
 			return nil, d.at(i, err)
 		}
-		d.points[i].identity = t.identity
+		d.points[i].label, d.points[i].checked = t.label, map[shard]bool{}
 		if shards += (t.Replicates-1)/t.shardSize + 1; shards > maxShards {
 			return nil, fmt.Errorf("sweep: the sweep passes the limit of %d shards: raise ShardSize", maxShards)
 		}
 	}
-	return d, nil
+	return d, d.findVersion1()
 }
 
 // lock takes the folder. The system frees the lock of a process that dies.
 func (d *driver) lock(ctx context.Context) (unlock func(), err error) {
-	l := flock.New(filepath.Join(d.Dir, "sweep.lock"), flock.SetFlag(os.O_CREATE|os.O_RDWR), flock.SetPermissions(0o666))
+	var held bool
 	if err = os.MkdirAll(d.Dir, 0o777); err == nil {
-		_, err = l.TryLockContext(ctx, 100*time.Millisecond)
+		unlock, held, err = lock.Take(ctx, filepath.Join(d.Dir, "sweep.lock"), func() {})
 	}
 	switch {
-	case errors.Is(err, errors.ErrUnsupported): // as on Lustre mounted with noflock
-		d.warn("the folder's file system has no locks, so two sweeps at once may repeat each other's work")
 	case err != nil && ctx.Err() != nil:
 		return nil, fmt.Errorf("sweep: stopped while waiting for another sweep in %s: %w", d.Dir, err)
 	case err != nil:
 		return nil, fmt.Errorf("sweep: cannot write to the folder %s: %w", d.Dir, err)
+	case !held:
+		d.warn("the folder's file system has no locks, so two sweeps at once may repeat each other's work")
 	}
-	return func() { _ = l.Close() }, nil
+	return unlock, nil
 }
 
 // locally finishes the sweep on this machine.

@@ -107,6 +107,9 @@ func TestAChangeIsNeverServedAnOldResult(t *testing.T) {
 		"start":           func(p *sa.Problem, _ *sa.Settings) { p.Eta0[0] = math.Nextafter(3, 4) },
 		"chain's start":   func(p *sa.Problem, _ *sa.Settings) { p.X0[0] = 1 },
 		"projection":      func(p *sa.Problem, _ *sa.Settings) { p.Project = func(eta []float64) { eta[0] = max(eta[0], 0.49) } },
+		"rare projection": func(p *sa.Problem, _ *sa.Settings) { p.Project = func(eta []float64) { eta[0] = max(eta[0], -1) } },
+		"timescale":       func(_ *sa.Problem, s *sa.Settings) { s.Timescales = []sa.Timescale{{To: 1, Gamma: sa.Constant(0.1)}} },
+		"tail average":    func(_ *sa.Problem, s *sa.Settings) { s.AverageFrom = 100 },
 		"drift":           onlyIf(func(sa.State) bool { return true }),
 		"rare event":      onlyIf(func(s sa.State) bool { return s.X[0] < 0.001 }),
 		"near the limit":  onlyIf(func(s sa.State) bool { return math.Abs(s.Eta[0]-0.5) < 0.001 }),
@@ -142,11 +145,48 @@ func TestAChangeIsNeverServedAnOldResult(t *testing.T) {
 }
 
 // If this fails, users' folders are recomputed after an upgrade.
-func TestGoldenFolderIsReused(t *testing.T) {
+func TestGoldenFoldersAreReusedAndBuiltUpon(t *testing.T) {
+	for _, golden := range []string{"testdata/v1", "testdata/v2"} {
+		s := study{Dir: t.TempDir(), Steps: 20, Replicates: 3, ShardSize: 2}
+		run := func(edit func(*sa.Problem, *sa.Settings)) *sweep.Results {
+			one := edited(s.sweep(), edit)
+			one.Grid = sweep.Grid{{Name: "c", Values: []float64{0.5}}}
+			return runAndCompare(t, one)
+		}
+		same := func(*sa.Problem, *sa.Settings) {}
+		check(os.CopyFS(s.Dir, os.DirFS(golden)))
+		wantCounts(t, run(same), 0, 2)
+		wantCounts(t, run(func(p *sa.Problem, _ *sa.Settings) { p.X0[0], p.Eta0[0] = 1, 2 }), 2, 0)
+		wantCounts(t, run(func(p *sa.Problem, _ *sa.Settings) { p.Project = func(eta []float64) { eta[0] = max(eta[0], 0.5) } }), 2, 0)
+		s.Replicates = 5
+		wantCounts(t, run(same), 1, 2)
+		s.Steps = 100
+		wantCounts(t, run(same), 3, 0)
+	}
+}
+
+// A drift and steps that differ in their last bits stand in for another architecture.
+func TestShardsThatRoundOtherwiseAreReused(t *testing.T) {
 	s := study{Dir: t.TempDir(), Steps: 20, Replicates: 3, ShardSize: 2}.sweep()
 	s.Grid = sweep.Grid{{Name: "c", Values: []float64{0.5}}}
 	check(os.CopyFS(s.Dir, os.DirFS("testdata/v1")))
-	wantCounts(t, runAndCompare(t, s), 0, 2)
+	results := must(sweep.Run(background, edited(s, func(_ *sa.Problem, s *sa.Settings) { s.Gamma = sa.Power(0.5+1e-15, 0.5, 0) })))
+	wantCounts(t, results, 0, 2)
+	if _, r, err := results.Load(background, sweep.Point{"c": 0.5}); err != nil || r.Replicates() != 3 || len(results.Warnings) > 0 {
+		t.Errorf("got the error %v and the warnings %q", err, results.Warnings)
+	}
+}
+
+func BenchmarkShards(b *testing.B) {
+	for _, shards := range []int{250, 1000, 4000, 10_000} {
+		b.Run(fmt.Sprint(shards), func(b *testing.B) {
+			for b.Loop() {
+				s := study{Dir: b.TempDir(), Steps: 100, Replicates: shards, ShardSize: 1}.sweep()
+				s.Grid = sweep.Grid{{Name: "c", Values: []float64{0.5}}}
+				must(sweep.Run(background, s))
+			}
+		})
+	}
 }
 
 func TestCancellationKeepsTheStepsMade(t *testing.T) {
@@ -294,6 +334,8 @@ func TestTable(t *testing.T) {
 	if want := `"step, ""size""",'=1+1,value,stderr,replicates` + "\n0.25,0.125,25.125,Inf,10\n0.25,0.5,25.5,Inf,10\n"; !strings.HasPrefix(text.String(), want) {
 		t.Errorf("got the CSV\n%s", &text)
 	}
+	table.Grid[1].Name = "value"
+	wantError(t, table.WriteCSV(&text), `"value" has the name of a column`)
 	table.Estimates = table.Estimates[1:]
 	wantError(t, table.WriteCSV(&text), "5 estimates for 6 points")
 }

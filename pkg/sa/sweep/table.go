@@ -49,10 +49,14 @@ func (t Table) WriteCSV(w io.Writer) error {
 		return err
 	}
 	var header []string
+	measures := []string{"value", "stderr", "replicates"}
 	for _, p := range t.Grid {
+		if slices.Contains(measures, p.Name) {
+			return fmt.Errorf("sweep: the parameter %q has the name of a column that WriteCSV adds, one of %q: rename it in Table.Grid", p.Name, measures)
+		}
 		header = append(header, csvtext.Name(p.Name))
 	}
-	rows := [][]string{append(header, "value", "stderr", "replicates")}
+	rows := [][]string{append(header, measures...)}
 	for i, e := range t.Estimates {
 		var row []string
 		at := t.Grid.point(i)

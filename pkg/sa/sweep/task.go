@@ -54,7 +54,7 @@ func (d *driver) inTask(ctx context.Context, path string) (*Results, error) {
 	case submitted: // its folder has another name here, or a random one
 		d.Dir = p.Dir
 		exit(d.work(ctx, p))
-	case d.Slurm == nil && !slices.ContainsFunc(jobs, func(j job) bool { return d.points[j.Point].changed }):
+	case d.Slurm == nil && !slices.ContainsFunc(jobs, func(j job) bool { return len(d.points[j.Point].changed) > 0 }):
 		return d.locally(ctx) // in a temporary folder, say; the lock may be the driver's
 	}
 	exit(errors.New("sweep: this task reached an unfinished sweep that is not the one submitted. " +
