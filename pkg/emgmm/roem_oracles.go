@@ -82,13 +82,14 @@ func (e *ROEM) Preconditioner(s []float64) (*mat.SymDense, error) {
 	return c, nil
 }
 
-// Constants returns what Propositions 1–4 prove on the set that the iterates
+// Constants returns constants in closed form for the set that the iterates
 // cannot leave, {w in the simplex, |t_m| ≤ Ȳ·w_m}, if they start in it:
 //
 //	c0 = d0 = σ1 = 0,  c1 = (1 + Mε)(3 + 2Ȳ²),  σ0² = 1 + 2Ȳ².
 //
-// The paper gives no value for the others, so they are +Inf. Theorem 1 needs L
-// and V0n from you.
+// The zeros are the paper's Propositions 1–3. c1 and σ0² are this project's, and
+// docs/theory.md proves them. The others are +Inf: [ROEM.Prove] finds them for
+// small instances.
 func (e *ROEM) Constants() sa.Constants {
 	square, unknown := e.law.bound*e.law.bound, math.Inf(1)
 	return sa.Constants{

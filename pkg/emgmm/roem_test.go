@@ -134,6 +134,22 @@ func TestROEMOraclesAgree(t *testing.T) {
 	})
 }
 
+// Both constants are within 40% of values that are attained, so neither could be halved.
+func TestROEMConstantsAreNearlyAttained(t *testing.T) {
+	law := must(emgmm.Empirical([]float64{-6, 6}))
+	apart := must(emgmm.NewROEM(law, []float64{0.5, 0.49, 0.01}, []float64{6, -6, 0}, 1e-3))
+	lopsided := must(emgmm.NewROEM(law, []float64{0.999, 0.001}, []float64{0, 0}, 1e-3))
+	_, largest := eigenRange(must(apart.Preconditioner(apart.Problem().Eta0)))
+	for name, share := range map[string]float64{
+		"c1":  largest / apart.Constants().C1,
+		"σ0²": varianceOnTwoPoints(lopsided, lopsided.Problem().Eta0, 6) / lopsided.Constants().Sigma0Sq,
+	} {
+		if !(share > 0.6 && share <= 1) {
+			t.Errorf("%s: a point attains %v of it", name, share)
+		}
+	}
+}
+
 func TestROEMLanesFollowTheScalarDrift(t *testing.T) {
 	rapid.Check(t, func(r *rapid.T) {
 		p := drawROEM(r).Problem()
