@@ -19,6 +19,7 @@ type stepSums struct {
 	first, last float64
 	s1, s2      float64
 	a, aPrime   float64 // the largest γ_k/γ_{k+1} and (γ_k − γ_{k+1})/γ_k²
+	kappa       float64 // of the step condition, for that a and a′
 	drops       float64 // Σ (1 − γ_{k+1}/γ_k)²
 }
 
@@ -30,7 +31,7 @@ func (s *stepSums) stride() int {
 }
 
 // add takes in the next n steps, by the midpoint rule if n > 1, and checks the theorem's condition.
-func (b Bound) add(s *stepSums, n int) error {
+func (b *Bound) add(s *stepSums, n int) error {
 	if b.gamma == nil {
 		return errors.New("sa: the Bound is empty: make one with Theorem.Bound")
 	}
@@ -44,26 +45,30 @@ func (b Bound) add(s *stepSums, n int) error {
 		middle = (b.gamma(s.count+(n+1)/2) + b.gamma(s.count+n/2+1)) / 2
 	}
 	if s.count == 0 {
-		s.first, s.last, s.a = g, g, 1
+		s.first, s.last, s.a, s.kappa = g, g, 1, b.theorem.kappa(b.constants, 1, 0)
 	}
 	if b.theorem != Theorem1 {
 		if g > s.last {
 			return fmt.Errorf("sa: %v needs steps that do not increase, but γ_%d = %v follows %v", b.theorem, k, g, s.last)
 		}
 		drop := (s.last - g) / s.last / float64(n)
-		s.a, s.aPrime, s.drops = max(s.a, 1/(1-drop)), max(s.aPrime, drop/s.last), s.drops+float64(n)*drop*drop
+		s.drops += float64(n) * drop * drop
+		if a, aPrime := 1/(1-drop), drop/s.last; a > s.a || aPrime > s.aPrime {
+			s.a, s.aPrime = max(s.a, a), max(s.aPrime, aPrime)
+			s.kappa = b.theorem.kappa(b.constants, s.a, s.aPrime)
+		}
 	}
 	s.count, s.last = k, g
 	s.s1 += float64(n) * middle
 	s.s2 += float64(n) * middle * middle
-	if kappa := b.theorem.kappa(b.constants, s.a, s.aPrime); 2*kappa*max(g, s.first) > 1+stepSlack {
-		return b.inadmissible(s, 1/(2*kappa))
+	if 2*s.kappa*max(g, s.first) > 1+stepSlack {
+		return b.inadmissible(s, 1/(2*s.kappa))
 	}
 	return nil
 }
 
 // inadmissible says which inequality the steps break, and what would do.
-func (b Bound) inadmissible(s *stepSums, limit float64) error {
+func (b *Bound) inadmissible(s *stepSums, limit float64) error {
 	t, c := b.theorem, b.constants
 	condition := fmt.Sprintf("γ ≤ 1/(2·c1·L·(1+σ1²)) = %.6g, but γ_%d = %.6g", limit, s.count, s.last)
 	if t != Theorem1 {
