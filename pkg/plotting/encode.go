@@ -12,10 +12,11 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/google/renameio/v2/maybe"
 	"gonum.org/v1/plot/vg/vgimg"
 	"gonum.org/v1/plot/vg/vgpdf"
 	"gonum.org/v1/plot/vg/vgsvg"
+
+	"github.com/biasedsa/biasedsa/internal/atomicfile"
 )
 
 // dpi is twice a browser's, which keeps figures sharp on dense screens.
@@ -27,7 +28,7 @@ func (f *Figure) Save(path string) error {
 	if err := f.Encode(&b, strings.TrimPrefix(filepath.Ext(path), ".")); err != nil {
 		return err
 	}
-	if err := maybe.WriteFile(path, b.Bytes(), 0o644); err != nil {
+	if err := atomicfile.Write(path, b.Bytes(), 0o644); err != nil {
 		return fmt.Errorf("plotting: saving %s: %w", path, err)
 	}
 	return nil

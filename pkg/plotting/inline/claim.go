@@ -27,6 +27,7 @@ type Claim struct {
 	measured, predicted sa.Estimate
 	stdErrs             float64
 	absolute, relative  float64
+	factor              float64 // of Tight, or 0
 }
 
 type relation string
@@ -100,6 +101,16 @@ func (c Claim) Relative(fraction float64) Claim {
 	return c
 }
 
+// Tight adds to a claim made by [AtMost] that the bound is too large by at most
+// the given factor: measured ≥ bound/factor − tolerance. A bound that is much too
+// large then fails, as one that is too small does. Any other kind of claim fails.
+func (c Claim) Tight(factor float64) Claim {
+	if c.factor = factor; c.relation != atMost || !(factor >= 1) {
+		c.factor = math.NaN()
+	}
+	return c
+}
+
 // StdErrs sets how many standard errors the tolerance holds, in place of four.
 func (c Claim) StdErrs(count float64) Claim {
 	c.stdErrs = count
@@ -123,6 +134,9 @@ func (c Claim) tolerance() float64 {
 func (c Claim) Holds() bool {
 	excess, tolerance := c.measured.Value-c.predicted.Value, c.tolerance()
 	if math.IsInf(c.predicted.Value, 0) || math.IsInf(tolerance, 0) || min(c.stdErrs, c.absolute, c.relative) < 0 {
+		return false
+	}
+	if c.factor != 0 && !(c.measured.Value >= c.predicted.Value/c.factor-tolerance) {
 		return false
 	}
 	switch c.relation {
@@ -154,6 +168,9 @@ func (c Claim) row() record.Claim {
 	}
 	r.Measured = estimate(c.measured, digits)
 	r.Predicted = string(c.relation) + " " + estimate(c.predicted, digits)
+	if c.factor != 0 {
+		r.Predicted += ", ≥ " + number(c.predicted.Value/c.factor, 4)
+	}
 
 	var parts []string
 	if c.noise() != 0 {

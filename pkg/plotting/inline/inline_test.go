@@ -26,6 +26,7 @@ func TestVerdicts(t *testing.T) {
 			AtMost("not refuted", ten, 7), AtLeast("not refuted", ten, 13),
 			Below("beyond noise", ten, 13.1), Above("beyond noise", ten, 6.9),
 			Above("diverged", diverged, 1e300), True("fact", true),
+			AtMost("tight", 1, 2).Tight(2), AtMost("tight within noise", ten, 26).Tight(2),
 		},
 		false: {
 			Close("past four", ten, 13.1), Close("exact numbers", 1.0, 1+1e-15), Close("fewer", ten, 12).StdErrs(2),
@@ -35,6 +36,8 @@ func TestVerdicts(t *testing.T) {
 			AtMost("NaN tolerance", 0, 1).Within(nan), Close("infinite tolerance", 0, 1).Within(inf),
 			AtMost("vacuous", 1, inf), AtMost("diverged", diverged, 1), Close("one replicate", single, 1),
 			Below("negative tolerance", 1, 0).Within(-2), True("fact", false), {statement: "zero value"},
+			AtMost("loose", 1, 2.1).Tight(2), AtMost("tight but refuted", 3, 2).Tight(2),
+			AtMost("no factor", 1, 2).Tight(0), Close("no bound", 1, 1).Tight(2),
 		},
 	} {
 		for _, c := range claims {
@@ -60,6 +63,21 @@ func TestStrictClaimsNegateLenientOnes(t *testing.T) {
 func TestFailedClaimShowsTheDigitsThatDiffer(t *testing.T) {
 	if r := Close("", 1.0000001, 1).Within(1e-9).row(); r.Measured != "1.0000001" || r.Tolerance != "1e-09" {
 		t.Errorf("got %+v", r)
+	}
+}
+
+func TestWordsForCurves(t *testing.T) {
+	c := sa.Curve{N: []int{1, 100, 10_000}, Rows: [][]float64{{9, 1, 1}, {9, 3, 3}}}
+	logarithmic := c.Map(func(n int, v float64) float64 { return v * math.Log(float64(n)) / math.Sqrt(float64(n)) })
+	if got := Rise(TimesRoot(logarithmic), 100); math.Abs(got.Value-2) > 1e-12 || math.Abs(got.StdErr-1) > 1e-12 {
+		t.Errorf("rows that rise by 1 and 3 gave %v", got)
+	}
+	if got := Rate(TimesRoot(c), 100); math.Abs(got.Value-0.5) > 1e-12 {
+		t.Errorf("√n has the rate %v", got)
+	}
+	bound := Bound(sa.Theorem1, sa.Constants{C1: 1, L: 1, V0n: 1}, sa.Constant(0.5)) // 4/(n+1)
+	if got := BoundCurve(bound, []int{1, 3}).Mean(); !slices.Equal(got, []float64{2, 1}) {
+		t.Errorf("the bound is %v", got)
 	}
 }
 

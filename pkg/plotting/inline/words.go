@@ -2,6 +2,7 @@ package inline
 
 import (
 	"math"
+	"slices"
 
 	"github.com/biasedsa/biasedsa/pkg/sa"
 )
@@ -49,6 +50,21 @@ func Trace(p sa.Problem, s sa.Settings) *sa.Path { return Must(sa.Trace(Context(
 // Rate returns the exponent of a power law fitted to a curve from the horizon from to its end.
 func Rate(c sa.Curve, from int) sa.Estimate { return Must(c.Rate(from, math.MaxInt)) }
 
+// TimesRoot returns the curve of √n·value, on which a rate 1/√n is flat and log n/√n a line in ln n.
+func TimesRoot(c sa.Curve) sa.Curve {
+	return c.Map(func(n int, value float64) float64 { return math.Sqrt(float64(n)) * value })
+}
+
+// Rise returns how much a curve rises for each unit of ln n, from its horizon from to its end.
+func Rise(c sa.Curve, from int) sa.Estimate {
+	At(c, from) // refuses a horizon that the curve lacks
+	first, last, rises := slices.Index(c.N, from), len(c.N)-1, make([]float64, len(c.Rows))
+	for r, row := range c.Rows {
+		rises[r] = (row[last] - row[first]) / math.Log(float64(c.N[last])/float64(from))
+	}
+	return sa.MeanOf(rises)
+}
+
 // At returns a curve's mean at the horizon n.
 func At(c sa.Curve, n int) sa.Estimate { return Must(c.At(n)) }
 
@@ -65,6 +81,15 @@ func TermsAt(b sa.Bound, n int) sa.Terms { return Must(b.At(n)) }
 
 // BoundAt returns a bound's total at the horizon n.
 func BoundAt(b sa.Bound, n int) float64 { return TermsAt(b, n).Total }
+
+// BoundCurve returns a bound's totals at the given horizons, such as another curve's.
+func BoundCurve(b sa.Bound, horizons []int) sa.Curve {
+	var totals []float64
+	for _, t := range Must(b.Over(horizons)) {
+		totals = append(totals, t.Total)
+	}
+	return sa.Curve{N: slices.Clone(horizons), Rows: [][]float64{totals}}
+}
 
 // A Checklist gathers the claims of a loop. Its zero value is empty.
 type Checklist []Claim
