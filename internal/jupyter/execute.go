@@ -9,8 +9,8 @@ import (
 	"io"
 	"math"
 	"os"
+	"os/exec"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"time"
 )
@@ -44,10 +44,9 @@ type CellTime struct {
 }
 
 // Execute runs a notebook in a new kernel. A failed cell is no error: it shows
-// in the notebook's outputs.
+// in the notebook's outputs. It must not be called while another call runs.
 func (s *Session) Execute(ctx context.Context, job Job) (Execution, error) {
-	// Without -raw_error, the compiler's messages come as HTML.
-	if err := s.writeKernelSpec("-raw_error"); err != nil {
+	if err := s.startWorker(); err != nil {
 		return Execution{}, err
 	}
 	dir, err := os.MkdirTemp(s.scratch, "execution")
@@ -56,22 +55,13 @@ func (s *Session) Execute(ctx context.Context, job Job) (Execution, error) {
 	}
 	defer os.RemoveAll(dir)
 
-	seconds := int(math.Ceil(job.Timeout.Seconds()))
-	cmd := s.pythonCommand(ctx, "execute.py", job.Path, dir, strconv.Itoa(seconds))
-	cmd.Env = append(cmd.Env, job.Env...)
-	var log strings.Builder
-	cmd.Stderr = &log
-	events, err := cmd.StdoutPipe()
-	if err != nil {
-		return Execution{}, err
-	}
-	if err := cmd.Start(); err != nil {
-		return Execution{}, err
-	}
+	w := s.worker
+	defer context.AfterFunc(ctx, w.terminate)()
 	var e Execution
-	errEvents := e.follow(events, job.Starting)
-	if err := errors.Join(cmd.Wait(), errEvents); err != nil {
-		return Execution{}, cmp.Or(ctx.Err(), fmt.Errorf("could not run Jupyter: %w\n%s", err, tail(log.String())))
+	request := map[string]any{"source": job.Path, "out": dir, "env": job.Env, "timeout": int(math.Ceil(job.Timeout.Seconds()))}
+	if err := cmp.Or(json.NewEncoder(w.jobs).Encode(request), e.follow(w.events, job.Starting)); err != nil {
+		err = cmp.Or(s.stopWorker(), err)
+		return Execution{}, cmp.Or(ctx.Err(), fmt.Errorf("could not run Jupyter: %w\n%s", err, tail(w.log.String())))
 	}
 	if e.Notebook, err = os.ReadFile(filepath.Join(dir, "executed.ipynb")); err != nil {
 		return Execution{}, err
@@ -80,16 +70,58 @@ func (s *Session) Execute(ctx context.Context, job Job) (Execution, error) {
 	return e, err
 }
 
-// follow reads the events that execute.py describes until they end.
-func (e *Execution) follow(events io.Reader, starting func(cell int)) error {
+// A worker is a running execute.py. One serves all of a session's notebooks,
+// since Python takes a second to load Jupyter and its templates.
+type worker struct {
+	cmd       *exec.Cmd
+	terminate context.CancelFunc
+	jobs      io.WriteCloser
+	events    *json.Decoder
+	log       strings.Builder
+}
+
+func (s *Session) startWorker() error {
+	if s.worker != nil {
+		return nil
+	}
+	// Without -raw_error, the compiler's messages come as HTML.
+	if err := s.writeKernelSpec(s.gonb, "-kernel", "{connection_file}", "-raw_error"); err != nil {
+		return err
+	}
+	ctx, terminate := context.WithCancel(context.Background())
+	w := &worker{cmd: s.pythonCommand(ctx, "execute.py"), terminate: terminate}
+	w.cmd.Stderr = &w.log
+	jobs, errIn := w.cmd.StdinPipe()
+	events, errOut := w.cmd.StdoutPipe()
+	if err := errors.Join(errIn, errOut, w.cmd.Start()); err != nil {
+		return err
+	}
+	w.jobs, w.events, s.worker = jobs, json.NewDecoder(events), w
+	return nil
+}
+
+// stopWorker waits for the worker, which ends with its input.
+func (s *Session) stopWorker() error {
+	w := s.worker
+	if w == nil {
+		return nil
+	}
+	s.worker = nil
+	defer w.terminate()
+	return cmp.Or(w.jobs.Close(), w.cmd.Wait())
+}
+
+// follow reads the events of one notebook, which execute.py describes.
+func (e *Execution) follow(events *json.Decoder, starting func(cell int)) error {
 	var running int
 	var since time.Time
-	for d := json.NewDecoder(events); d.More(); {
+	for {
 		var event struct {
 			Cell    int
 			Stopped string
+			Done    bool
 		}
-		if err := d.Decode(&event); err != nil {
+		if err := events.Decode(&event); err != nil || event.Done {
 			return err
 		}
 		if running > 0 {
@@ -101,5 +133,4 @@ func (e *Execution) follow(events io.Reader, starting func(cell int)) error {
 			starting(running)
 		}
 	}
-	return nil
 }

@@ -11,8 +11,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/google/renameio/v2"
-
+	"github.com/biasedsa/biasedsa/internal/atomicfile"
 	"github.com/biasedsa/biasedsa/internal/lock"
 )
 
@@ -46,7 +45,7 @@ func (in installer) once(ctx context.Context, name, recipe string, install func(
 	if err := install(dir); err != nil {
 		return "", err
 	}
-	return dir, renameio.WriteFile(in.stamp(name), []byte(recipe), 0o666)
+	return dir, atomicfile.Write(in.stamp(name), []byte(recipe), 0o666)
 }
 
 func (in installer) installed(name, recipe string) bool {

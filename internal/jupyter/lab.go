@@ -38,7 +38,7 @@ var labDefaults = map[string]any{
 // Serve runs JupyterLab in the workspace until ctx is done or the user shuts it
 // down, neither of which is an error.
 func (s *Session) Serve(ctx context.Context, lab Lab) error {
-	if err := errors.Join(s.writeKernelSpec(), s.writeLabDefaults()); err != nil {
+	if err := errors.Join(s.writeKernelSpec(s.python, s.script("kernel.py"), "{connection_file}", s.gonb), s.writeLabDefaults()); err != nil {
 		return err
 	}
 	// A file, unlike a flag, hides the token from the machine's other users.
@@ -85,10 +85,14 @@ func (s *Session) labConfig(lab Lab, token, page string) map[string]map[string]a
 			"root_dir":     s.workspace.Root,
 			"open_browser": lab.Browser,
 			"allow_root":   true,
+
+			"jpserver_extensions": map[string]bool{"exports": true},
 		},
 		"IdentityProvider":   {"token": token},
 		"LabApp":             {"default_url": page, "open_browser": lab.Browser},
 		"MultiKernelManager": {"default_kernel_name": kernelName},
+		// Jupyter also looks for kernels in folders that no variable moves.
+		"KernelSpecManager": {"allowed_kernelspecs": []string{kernelName}},
 		// By default the lab ignores the status that answers kernel_info_request,
 		// the only one that a new GoNB sends, and shows the kernel as "Unknown".
 		"MappingKernelManager": {"untracked_message_types": []string{"comm_info_request", "interrupt_request", "shutdown_request"}},

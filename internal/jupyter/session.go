@@ -12,13 +12,14 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/google/renameio/v2"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/biasedsa/biasedsa/internal/atomicfile"
 	"github.com/biasedsa/biasedsa/internal/workspace"
 )
 
@@ -52,10 +53,14 @@ type Session struct {
 	python    string
 	gonb      string
 	env       []string
+	worker    *worker // nil until a notebook is executed
 }
 
 // Start installs whatever is missing. The caller must close the session.
 func Start(ctx context.Context, set Settings) (*Session, error) {
+	if runtime.GOOS == "windows" {
+		return nil, errors.New("GoNB, the notebooks' kernel, does not run on Windows: use WSL or Docker, as docs/install.md describes")
+	}
 	home, err := makeHome(set.Workspace)
 	if err != nil {
 		return nil, err
@@ -96,6 +101,7 @@ func Start(ctx context.Context, set Settings) (*Session, error) {
 		"JUPYTER_PATH="+s.scratch,
 		"JUPYTER_RUNTIME_DIR="+s.scratch,
 		"JUPYTER_CONFIG_DIR="+filepath.Join(home, "config"),
+		"JUPYTER_CONFIG_PATH=",
 		"JUPYTER_DATA_DIR="+filepath.Join(home, "data"),
 		"JUPYTERLAB_SETTINGS_DIR="+s.labSettings(),
 		"JUPYTERLAB_WORKSPACES_DIR="+filepath.Join(s.scratch, "layouts"),
@@ -116,8 +122,8 @@ func (s *Session) copyScripts() error {
 
 func (s *Session) script(name string) string { return filepath.Join(s.scratch, "scripts", name) }
 
-// Close removes the session's temporary files.
-func (s *Session) Close() error { return os.RemoveAll(s.scratch) }
+// Close ends the session's programs and removes its temporary files.
+func (s *Session) Close() error { return errors.Join(s.stopWorker(), os.RemoveAll(s.scratch)) }
 
 func makeHome(w workspace.Workspace) (string, error) {
 	home, err := filepath.Abs(cmp.Or(os.Getenv(HomeEnv), filepath.Join(w.Root, ".biasedsa")))
@@ -171,11 +177,10 @@ func (in installer) compilePackages(ctx context.Context, w workspace.Workspace) 
 	return run(cmd)
 }
 
-// writeKernelSpec tells Jupyter to start GoNB in the workspace with extra flags.
-func (s *Session) writeKernelSpec(flags ...string) error {
-	argv := []string{s.gonb, "-kernel", "{connection_file}", "-go_work=" + strings.Join(s.workspace.Modules, ",")}
+// writeKernelSpec tells Jupyter to start GoNB in the workspace by the given command.
+func (s *Session) writeKernelSpec(argv ...string) error {
 	return writeJSON(filepath.Join(s.scratch, "kernels", kernelName, "kernel.json"), map[string]any{
-		"argv":           append(argv, flags...),
+		"argv":           append(argv, "-go_work="+strings.Join(s.workspace.Modules, ",")),
 		"display_name":   "Go (gonb)",
 		"language":       "go",
 		"interrupt_mode": "message",
@@ -186,7 +191,12 @@ func (s *Session) writeKernelSpec(flags ...string) error {
 // environment. Given as a file, a script does not import from the working
 // folder, where a user's json.py would break it.
 func (s *Session) pythonCommand(ctx context.Context, script string, args ...string) *exec.Cmd {
-	cmd := command(ctx, s.python, append([]string{s.script(script)}, args...)...)
+	args = append([]string{s.script(script)}, args...)
+	if s.python == pythonIn(filepath.Join(s.home, "jupyter")) {
+		// Jupyter finds settings and extensions under ~/.local through Python's user site.
+		args = append([]string{"-s"}, args...)
+	}
+	cmd := command(ctx, s.python, args...)
 	cmd.Env = slices.Clone(s.env)
 	cmd.Dir = s.workspace.Root
 	return cmd
@@ -200,5 +210,5 @@ func writeJSON(name string, value any) error {
 	if err := os.MkdirAll(filepath.Dir(name), 0o777); err != nil {
 		return err
 	}
-	return renameio.WriteFile(name, data, 0o600)
+	return atomicfile.Write(name, data, 0o600)
 }

@@ -1,14 +1,16 @@
-"""Execute a notebook in the GoNB kernel: execute.py SOURCE OUT_DIR TIMEOUT.
+"""Execute notebooks in the GoNB kernel, one for each line of standard input.
 
-Writes executed.ipynb and executed.html to OUT_DIR even if a cell fails. Each
-line of standard output is a JSON event for execute.go: {"cell": n} as the nth
-code cell starts, {"cell": 0} after the last, and {"stopped": why} if the kernel
-gave no answer.
+A line is a JSON job: {"source": path, "out": folder, "env": ["NAME=value"],
+"timeout": seconds}. The folder gets executed.ipynb and executed.html even if a
+cell fails. Each line of standard output is a JSON event for execute.go:
+{"cell": n} as the nth code cell starts, {"cell": 0} after the last,
+{"stopped": why} if the kernel gave no answer, and {"done": true} at the end.
 """
 
 from __future__ import annotations
 
 import json
+import os
 import re
 import signal
 import sys
@@ -22,13 +24,14 @@ from nbformat import NotebookNode
 
 # Where conda-forge's package puts it. Without it, pages load MathJax from the web.
 MATHJAX = Path(sys.prefix, "lib", "mathjax", "es5", "tex-svg-full.js")
+EXPORTER = HTMLExporter(template_file=str(Path(__file__).with_name("page.html.j2")))
 
 
 def emit(**event: object) -> None:
     print(json.dumps(event), flush=True)
 
 
-def execute(notebook: NotebookNode, folder: Path, timeout: int) -> None:
+def execute(notebook: NotebookNode, folder: Path, env: dict[str, str], timeout: int) -> None:
     """Run the cells in order, up to the first that fails."""
     cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
     numbers = {id(cell): n for n, cell in enumerate(cells, start=1)}
@@ -52,7 +55,7 @@ def execute(notebook: NotebookNode, folder: Path, timeout: int) -> None:
         on_cell_execute=lambda cell, **_: emit(cell=numbers[id(cell)]),
     )
     try:
-        client.execute(cwd=str(folder), stdout=sys.stderr)
+        client.execute(cwd=str(folder), env=env, stdout=sys.stderr)
     except CellExecutionError:
         pass  # The cell's outputs hold the error.
     except CellTimeoutError:
@@ -87,18 +90,20 @@ def to_html(notebook: NotebookNode, title: str) -> str:
         "metadata": {"name": title},
         "mathjax": MATHJAX.read_text(encoding="utf-8") if MATHJAX.exists() else "",
     }
-    exporter = HTMLExporter(template_file=str(Path(__file__).with_name("page.html.j2")))
-    page, _ = exporter.from_notebook_node(notebook, resources)
+    page, _ = EXPORTER.from_notebook_node(notebook, resources)
     # A link to a notebook in the same folder leads to that notebook's page.
     return re.sub(r'(<a href="[^"/:]+)\.ipynb(?=["#])', r"\1.html", page)
 
 
 def main() -> None:
-    source, out, timeout = Path(sys.argv[1]), Path(sys.argv[2]), int(sys.argv[3])
-    notebook = nbformat.read(source, as_version=4)
-    execute(notebook, source.parent, timeout)
-    nbformat.write(notebook, out / "executed.ipynb")
-    (out / "executed.html").write_text(to_html(notebook, source.stem), encoding="utf-8")
+    for job in map(json.loads, sys.stdin.buffer):
+        source, out = Path(job["source"]), Path(job["out"])
+        env = dict(os.environ) | dict(setting.split("=", 1) for setting in job["env"] or [])
+        notebook = nbformat.read(source, as_version=4)
+        execute(notebook, source.parent, env, job["timeout"])
+        nbformat.write(notebook, out / "executed.ipynb")
+        (out / "executed.html").write_text(to_html(notebook, source.stem), encoding="utf-8")
+        emit(done=True)
 
 
 if __name__ == "__main__":
