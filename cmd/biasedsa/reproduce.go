@@ -23,7 +23,8 @@ func newReproduceCommand() *cobra.Command {
 		Short: "Execute the notebooks and check their claims",
 		Long: `Execute notebooks in the GoNB kernel: the given files, those in the given
 folders, or else all in the workspace's notebooks folder. Write each as .ipynb
-and HTML, each figure as PNG and PDF, and an index page of all claims.
+and HTML, each figure as PNG and PDF, and an index page of all claims, which
+also keeps those of other notebooks from earlier runs.
 
 A failed claim or cell, output on stderr or a lost figure fails the run.
 The first run installs Jupyter and the kernel into .biasedsa in the workspace.`,
@@ -101,7 +102,7 @@ func printResult(w io.Writer, r reproduce.Result, width int) {
 	if len(r.Failures) > 0 {
 		verdict = "FAIL"
 	}
-	fmt.Fprintf(w, "%-4s  %-*s  %2d claims  %2d figures  %5.1f s", verdict, width, r.Name, len(r.Claims), len(r.Figures), r.Time.Seconds())
+	fmt.Fprintf(w, "%-4s  %-*s  %2d claims  %2d figures  %5.1f s", verdict, width, r.Name, r.Claims(), r.Figures(), r.Time.Seconds())
 	if r.Slowest.Cell > 0 {
 		fmt.Fprintf(w, "  (slowest: cell %d, %.1f s)", r.Slowest.Cell, r.Slowest.Time.Seconds())
 	}

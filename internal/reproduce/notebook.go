@@ -19,6 +19,7 @@ type document struct {
 }
 
 type cell struct {
+	ID      string
 	Type    string `json:"cell_type"`
 	Source  text
 	Outputs []output

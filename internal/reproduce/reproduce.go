@@ -35,13 +35,29 @@ type Settings struct {
 // A Result is what came of one notebook.
 type Result struct {
 	Name, Title string
-	Claims      []record.Claim
-	// Figures have slash-separated paths, relative to the folder of results.
-	Figures []record.Figure
+	Sections    []Section
 	// Failures is empty if the notebook passed.
 	Failures []string
-	Time     time.Duration
-	Slowest  jupyter.CellTime
+	Time     time.Duration    `json:"-"`
+	Slowest  jupyter.CellTime `json:"-"`
+	// Earlier marks a result that another run left in the folder.
+	Earlier bool `json:"-"`
+}
+
+// Claims counts the claims.
+func (r Result) Claims() (n int) {
+	for _, s := range r.Sections {
+		n += len(s.Claims)
+	}
+	return n
+}
+
+// Figures counts the figures.
+func (r Result) Figures() (n int) {
+	for _, s := range r.Sections {
+		n += len(s.Figures)
+	}
+	return n
 }
 
 // A Run fills a folder of results, which it has to itself until it is closed.
@@ -68,7 +84,8 @@ func Begin(ctx context.Context, notebooks []Notebook, s Settings, log io.Writer)
 		return nil, err
 	}
 	r := &Run{settings: s, pending: slices.Clone(notebooks), unlock: unlock}
-	// An earlier run's index must not pass for this one's.
+	// What an earlier run found of these notebooks must not pass for this one's.
+	r.results = r.earlierResults()
 	if err := r.writeIndex(); err != nil {
 		unlock()
 		return nil, err
@@ -107,11 +124,11 @@ func (r *Run) Execute(ctx context.Context, e Executor, n Notebook, progress func
 	if err != nil {
 		return Result{}, err
 	}
-	result, err := judge(n.Name, execution, entries)
-	if err != nil {
+	if err := r.writeFigures(n.Name, records, entries); err != nil {
 		return Result{}, err
 	}
-	if result.Figures, err = r.writeFigures(n.Name, records, entries); err != nil {
+	result, err := judge(n.Name, execution, entries)
+	if err != nil {
 		return Result{}, err
 	}
 	if err := r.writePages(n.Name, execution); err != nil {
@@ -133,10 +150,7 @@ func judge(name string, e jupyter.Execution, entries []record.Entry) (Result, er
 	if err != nil {
 		return Result{}, fmt.Errorf("the executed %s is %w", name, err)
 	}
-	result := Result{Name: name, Title: cmp.Or(executed.title(), name), Failures: executed.failures(entries)}
-	for _, entry := range entries {
-		result.Claims = append(result.Claims, entry.Claims...)
-	}
+	result := Result{Name: name, Title: cmp.Or(executed.title(), name), Sections: executed.sections(entries), Failures: executed.failures(entries)}
 	var last int
 	for _, c := range e.Cells {
 		if last = c.Cell; c.Time > result.Slowest.Time {

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -22,8 +23,8 @@ func TestMain(m *testing.M) { testseed.Main(m) }
 // ipynb returns a notebook with a title and one code cell.
 func ipynb(outputs ...string) string {
 	return `{"nbformat": 4, "metadata": {}, "cells": [
-		{"cell_type": "markdown", "source": ["# The title\n", "Text."]},
-		{"cell_type": "code", "source": "%%", "outputs": [` + strings.Join(outputs, ",") + `]}]}`
+		{"cell_type": "markdown", "id": "top", "source": ["# The title\n", "## Theorem 1\n", "Text."]},
+		{"cell_type": "code", "id": "run", "source": "%%", "outputs": [` + strings.Join(outputs, ",") + `]}]}`
 }
 
 func shown(id string) string {
@@ -117,7 +118,7 @@ func TestPassingNotebook(t *testing.T) {
 	if got := load(t, out, "a #1_figures/01_rate_against_n.pdf"); got != "f.pdf" {
 		t.Errorf("the PDF holds %q", got)
 	}
-	for _, want := range []string{"&lt;b&gt;γ", `href="a%20%231.html"`, "✓ holds", "not finished"} {
+	for _, want := range []string{"&lt;b&gt;γ", `href="a%20%231.html"`, `aria-label="holds"`, "not finished"} {
 		if !strings.Contains(load(t, out, indexName), want) {
 			t.Errorf("the index lacks %s", want)
 		}
@@ -128,6 +129,43 @@ func TestPassingNotebook(t *testing.T) {
 	if left, _ := os.ReadDir(filepath.Dir(notes)); len(left) != 1 || load(t, notes) != "mine" {
 		t.Errorf("a run without figures left %v", left)
 	}
+}
+
+func TestIndexPlacesEachClaim(t *testing.T) {
+	out, violation := t.TempDir(), claim("It diverges.", true)
+	violation.ID, violation.Outside = "v", "A5"
+	k := kernel{entries: []record.Entry{claim("It converges.", true), figure("Rate"), violation}, outputs: []string{shown("c"), shown("f"), shown("v")}}
+	refresh(t, k, out, save(t, filepath.Join(t.TempDir(), "a.ipynb"), ipynb()))
+	inOrder := regexp.MustCompile(`(?s)arxiv.org/abs/1902.00629.*href="a.html#cell-id=top">Theorem 1<.*id="a_figures/01_rate.png"` +
+		`.*It converges.\n<small><a href="a.html#cell-id=run">.*It diverges. <mark>deliberately outside A5.*href="#a_figures/01_rate.png"`)
+	if index := load(t, out, indexName); !inOrder.MatchString(index) {
+		t.Error(index)
+	}
+}
+
+func TestIndexKeepsTheOtherNotebooks(t *testing.T) {
+	dir, out := t.TempDir(), t.TempDir()
+	run := func(name, statement string, others ...string) string {
+		k := kernel{entries: []record.Entry{claim(statement, true)}, outputs: []string{shown("c")}}
+		refresh(t, k, out, append([]string{save(t, filepath.Join(dir, name), ipynb())}, others...)...)
+		return strings.Join(regexp.MustCompile(`claim \w\d|earlier run|not finished`).FindAllString(load(t, out, indexName), -1), ", ")
+	}
+	expect := func(got, want string) {
+		t.Helper()
+		if got != want {
+			t.Errorf("the index has %q, want %q", got, want)
+		}
+	}
+	run("b.ipynb", "claim b1")
+	expect(run("a.ipynb", "claim a1"), "earlier run, claim a1, claim b1")
+	expect(run("b.ipynb", "claim b2"), "earlier run, claim a1, claim b2")
+	expect(run("a.ipynb", "claim a2", filepath.Join(dir, "b.ipynb")), "not finished, claim a2")
+	if err := os.Remove(filepath.Join(out, "a.html")); err != nil {
+		t.Fatal(err)
+	}
+	expect(run("b.ipynb", "claim b3"), "claim b3")
+	save(t, filepath.Join(out, listName), "damaged")
+	expect(run("a.ipynb", "claim a3"), "claim a3")
 }
 
 func TestFailingNotebookIsReportedAndNotRefreshed(t *testing.T) {
@@ -143,7 +181,7 @@ func TestFailingNotebookIsReportedAndNotRefreshed(t *testing.T) {
 		if r := refresh(t, k, out, path); len(r.Failures) != 1 || !strings.Contains(r.Failures[0], want) {
 			t.Errorf("failures %q, want %q", r.Failures, want)
 		}
-		if load(t, path) != ipynb(shown("old")) || !strings.Contains(load(t, out, indexName), "✗ failed") {
+		if load(t, path) != ipynb(shown("old")) || !strings.Contains(load(t, out, indexName), `class="fail">failed`) {
 			t.Errorf("%s: refreshed, or passed in the index", want)
 		}
 	}

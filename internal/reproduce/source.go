@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/renameio/v2"
+	"github.com/biasedsa/biasedsa/internal/atomicfile"
 )
 
 const extension = ".ipynb"
@@ -89,16 +89,12 @@ func (n Notebook) read() ([]byte, document, error) {
 // refresh replaces the notebook by its executed form, unless the file no longer
 // holds the original that was executed.
 func (n Notebook) refresh(original, executed []byte) error {
-	path, err := filepath.EvalSymlinks(n.path)
-	if err != nil {
-		return err
-	}
-	now, err := os.ReadFile(path)
+	now, err := os.ReadFile(n.path)
 	switch {
 	case err != nil || bytes.Equal(now, executed):
 		return err
 	case !bytes.Equal(now, original):
 		return fmt.Errorf("%s was edited while it ran, so it was not refreshed", n.path)
 	}
-	return renameio.WriteFile(path, executed, 0o666)
+	return atomicfile.Write(n.path, executed, 0o666)
 }

@@ -1,75 +1,51 @@
 package reproduce
 
 import (
-	"bytes"
-	_ "embed"
 	"errors"
 	"fmt"
-	"html/template"
-	"net/url"
 	"os"
 	"path"
 	"path/filepath"
 	"regexp"
 	"strings"
 
-	"github.com/google/renameio/v2"
-
+	"github.com/biasedsa/biasedsa/internal/atomicfile"
 	"github.com/biasedsa/biasedsa/internal/jupyter"
 	"github.com/biasedsa/biasedsa/internal/record"
 )
-
-const indexName = "index.html"
-
-//go:embed index.html.tmpl
-var indexSource string
-
-var indexTemplate = template.Must(template.New(indexName).Funcs(template.FuncMap{
-	// A file's name may hold characters such as # and ? that a link must not.
-	"link": func(name string) string { return (&url.URL{Path: name}).String() },
-}).Parse(indexSource))
-
-// Index returns the path of the page that lists every claim and figure.
-func (r *Run) Index() string { return filepath.Join(r.settings.Out, indexName) }
-
-func (r *Run) writeIndex() error {
-	var page bytes.Buffer
-	if err := indexTemplate.Execute(&page, map[string]any{"Results": r.results, "Pending": r.pending}); err != nil {
-		return err
-	}
-	return r.write(indexName, page.Bytes())
-}
 
 func (r *Run) writePages(name string, e jupyter.Execution) error {
 	return errors.Join(r.write(name+extension, e.Notebook), r.write(name+".html", e.HTML))
 }
 
 // writeFigures copies the figures that a notebook recorded, under names made of
-// their order and title, in place of those from an earlier run.
-func (r *Run) writeFigures(name, records string, entries []record.Entry) ([]record.Figure, error) {
+// their order and title, in place of those from an earlier run. It gives the
+// entries the new names: slash-separated, and relative to the folder of results.
+func (r *Run) writeFigures(name, records string, entries []record.Entry) error {
 	dir := name + "_figures"
 	if err := removeFigures(filepath.Join(r.settings.Out, dir)); err != nil {
-		return nil, err
+		return err
 	}
-	var figures []record.Figure
-	for _, e := range entries {
+	count := 0
+	for i, e := range entries {
 		if e.Figure == nil {
 			continue
 		}
-		stem := path.Join(dir, figureName(len(figures)+1, e.Figure.Title))
+		count++
+		stem := path.Join(dir, figureName(count, e.Figure.Title))
 		f := record.Figure{Title: e.Figure.Title, PNG: stem + ".png", PDF: stem + ".pdf"}
 		for to, from := range map[string]string{f.PNG: e.Figure.PNG, f.PDF: e.Figure.PDF} {
 			data, err := os.ReadFile(filepath.Join(records, from))
 			if err != nil {
-				return nil, err
+				return err
 			}
 			if err := r.write(to, data); err != nil {
-				return nil, err
+				return err
 			}
 		}
-		figures = append(figures, f)
+		entries[i].Figure = &f
 	}
-	return figures, nil
+	return nil
 }
 
 var (
@@ -104,5 +80,5 @@ func (r *Run) write(name string, data []byte) error {
 	if err := os.MkdirAll(filepath.Dir(name), 0o777); err != nil {
 		return err
 	}
-	return renameio.WriteFile(name, data, 0o666)
+	return atomicfile.Write(name, data, 0o666)
 }
