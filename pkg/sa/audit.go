@@ -14,6 +14,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/biasedsa/biasedsa/internal/estimate"
+	"github.com/biasedsa/biasedsa/internal/vec"
 )
 
 const (
@@ -30,6 +31,8 @@ type AuditSettings struct {
 	Claims Claims
 	// Steps is the horizon at which the chosen constants make the bound least; 0 means 10⁵.
 	Steps int
+	// Gamma, if set, is the schedule to bound, in place of the theorem's own.
+	Gamma Schedule
 	// Effort multiplies the draws and the searches, from 1/16 to 64; 0 means 1.
 	Effort float64
 	// Seed alone decides the audit's random numbers.
@@ -155,9 +158,9 @@ func (a *auditor) key() uint64 {
 }
 
 // subkey names the i-th stream under a key.
-func subkey(key uint64, i int) uint64 { return mix(mix(key) + uint64(i)) }
+func subkey(key uint64, i int) uint64 { return vec.Mix(vec.Mix(key) + uint64(i)) }
 
-func streamOf(key uint64) *rand.Rand { return rand.New(rand.NewPCG(key, mix(key))) }
+func streamOf(key uint64) *rand.Rand { return rand.New(rand.NewPCG(key, vec.Mix(key))) }
 
 // scaled applies the effort to an amount of work.
 func (a *auditor) scaled(n int) int { return int(float64(n) * a.Effort) }

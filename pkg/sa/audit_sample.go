@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/biasedsa/biasedsa/internal/estimate"
+	"github.com/biasedsa/biasedsa/internal/vec"
 )
 
 const (
@@ -28,7 +29,7 @@ type splitMix uint64
 
 func (s *splitMix) Uint64() uint64 {
 	*s += 0x9e3779b97f4a7c15
-	return mix(uint64(*s))
+	return vec.Mix(uint64(*s))
 }
 
 // walker runs the noise at a frozen η.
@@ -58,7 +59,7 @@ func padded(n int) []float64 {
 // step draws H, and reports whether it is finite. Walkers that are given the same
 // key and t use the same random numbers, however many they have used before.
 func (w *walker) step(key uint64, t int) bool {
-	w.source = splitMix(mix(key + uint64(t)))
+	w.source = splitMix(vec.Mix(key + uint64(t)))
 	clear(w.h)
 	w.drift(w.h, w.State)
 	return finite(floats.Dot(w.h, w.h)) && firstNonFinite(w.X) < 0

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/biasedsa/biasedsa/internal/estimate"
+	"github.com/biasedsa/biasedsa/internal/vec"
 )
 
 // margin is the half-width of an interval for a mean: Student's, plus the term of
@@ -34,7 +35,7 @@ func (a *auditor) settle(p plan, key uint64) *sample {
 		if s == nil || !s.tooShort() || p.length >= a.longest() {
 			return s
 		}
-		p.length, key = min(4*p.length, a.longest()), mix(key)
+		p.length, key = min(4*p.length, a.longest()), vec.Mix(key)
 	}
 }
 

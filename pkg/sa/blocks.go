@@ -40,15 +40,7 @@ const (
 
 // draw hashes its arguments to a random number, so that it needs no state.
 func draw(seed uint64, replicate, purpose, i int) uint64 {
-	return mix(mix(mix(mix(seed)+uint64(replicate))+uint64(purpose)) + uint64(i))
-}
-
-// mix is one step of SplitMix64.
-func mix(x uint64) uint64 {
-	x += 0x9e3779b97f4a7c15
-	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
-	x = (x ^ x>>27) * 0x94d049bb133111eb
-	return x ^ x>>31
+	return vec.Mix(vec.Mix(vec.Mix(vec.Mix(seed)+uint64(replicate))+uint64(purpose)) + uint64(i))
 }
 
 // noiseSource returns the start of a replicate's random stream.

@@ -1,0 +1,106 @@
+package sa
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+)
+
+// cosines is the number of slow waves from which an interval takes its width. Faster
+// ones are damped by the iterate's own memory, and would make it too narrow.
+const cosines = 3
+
+// Intervals gives, for a run with Average, an interval for each coordinate of the
+// root from one replicate, at a level such as 0.95. It is centred on the average
+// of the iterates, less the first hundredth of them. Its width is from the three
+// slowest cosines of the path about that average, with Student's law (Müller 2007),
+// so it needs no Jacobian or variance, and holds under Markov noise.
+//
+// It is asymptotic, and meant for steps like c/k^0.6 to c/k^0.7. It does not count
+// the bias of the steps, which under c/√k can be as large as the interval. It
+// refuses constant steps, and a path that is still on its way.
+func (r *Result) Intervals(replicate int, level float64) (lo, hi []float64, err error) {
+	t, err := studentQuantile(level, cosines+1)
+	if err != nil {
+		return nil, nil, err
+	}
+	ends, means, err := r.blockMeans(replicate)
+	if err != nil {
+		return nil, nil, err
+	}
+	// With each block weighted by the root of its length, the noise of the means is white.
+	blocks, length := len(ends)-1, ends[len(ends)-1]
+	waves, weighted := mat.NewDense(blocks, cosines+1, nil), mat.NewDense(blocks, r.dim, nil)
+	for b := range blocks {
+		weight := math.Sqrt(ends[b+1] - ends[b])
+		floats.ScaleTo(weighted.RawRowView(b), weight, means.RawRowView(b))
+		for j := range cosines + 1 {
+			waves.Set(b, j, weight*math.Cos(float64(j)*math.Pi*(ends[b]+ends[b+1])/(2*length)))
+		}
+	}
+	var qr mat.QR
+	var basis, parts mat.Dense
+	qr.Factorize(waves)
+	qr.QTo(&basis)
+	parts.Mul(basis.Slice(0, blocks, 0, cosines+1).T(), weighted)
+	for i := range r.dim {
+		if onItsWay(mat.Col(nil, i, means)) {
+			return nil, nil, fmt.Errorf("sa: η[%d] of replicate %d has moved one way for most of the run, so it has not reached its root: take more or larger steps", i, replicate)
+		}
+		part := mat.Col(nil, i, &parts)
+		centre, half := math.Copysign(1, basis.At(0, 0))*part[0]/math.Sqrt(length), t*floats.Norm(part[1:], 2)/math.Sqrt(cosines*length)
+		lo, hi = append(lo, centre-half), append(hi, centre+half)
+	}
+	return lo, hi, nil
+}
+
+// blockMeans returns the mean iterate of a replicate between consecutive ends, counted from the first.
+func (r *Result) blockMeans(i int) (ends []float64, means *mat.Dense, err error) {
+	s := r.settings
+	marks, _, err := r.Iterates(i)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := r.checkAverages(); err != nil {
+		return nil, nil, err
+	}
+	rep := &r.replicates[i]
+	first, _ := slices.BinarySearch(marks, max(s.AverageFrom, s.Steps/100))
+	switch {
+	case s.LastOnly:
+		return nil, nil, errors.New("sa: the run was made with Settings.LastOnly, so it has no path to take an interval from")
+	case rep.now.diverged > 0:
+		return nil, nil, fmt.Errorf("sa: replicate %d diverged at step %d, so it has no interval", i, rep.now.diverged)
+	case s.Steps < 100 || s.AverageFrom > s.Steps/2:
+		return nil, nil, fmt.Errorf("sa: the run averages steps %d to %d: an interval needs at least 100 steps, and the last half of them averaged", s.AverageFrom, s.Steps)
+	case s.Gamma != nil && s.Timescales == nil && s.Gamma(s.Steps) == s.Gamma(s.Steps/4) && s.Gamma(s.Steps) == s.Gamma(1):
+		return nil, nil, errors.New("sa: under a constant step the average keeps a bias that no interval from one run can see: use falling steps, or forecast.Extrapolate")
+	}
+	ends = []float64{0}
+	var rows []float64
+	for j := first + 1; j < len(marks); j++ {
+		mean := floats.SubTo(make([]float64, r.dim), r.marked(rep.sums, rep.now.sum, j), r.marked(rep.sums, rep.now.sum, j-1))
+		floats.Scale(1/float64(marks[j]-marks[j-1]), mean)
+		ends, rows = append(ends, float64(marks[j]-marks[first])), append(rows, mean...)
+	}
+	return ends, mat.NewDense(len(ends)-1, r.dim, rows), nil
+}
+
+// onItsWay reports whether the last 24 block means, nine tenths of a run, all move the same way.
+func onItsWay(means []float64) bool {
+	const blocks = 24
+	if len(means) <= blocks {
+		return false
+	}
+	means = means[len(means)-blocks-1:]
+	for b := range blocks {
+		if !((means[b+1]-means[b])/(means[blocks]-means[0]) > 0) {
+			return false
+		}
+	}
+	return true
+}
