@@ -20,6 +20,8 @@ type Knot struct {
 	Eta, H []float64
 	A      *mat.Dense // ∇h; nil if the plan has no Jacobians
 	Time   float64    // the sum of the steps that it takes to get here
+	// Projected says that the projection acted on the step to here.
+	Projected bool
 
 	sample noise.Sample
 }
@@ -31,7 +33,7 @@ type End int
 const (
 	Undecided End = iota // the plan's budget or its Stop ended it
 	Settles              // at a zero of h
-	Jumps // at a place where h jumps across 0
+	Jumps                // at a place where h jumps across 0
 	RunsOff
 	Circles
 	Blocked   // by the projection, where h is not 0
@@ -40,9 +42,8 @@ const (
 
 // Course is the path of the mean dynamics.
 type Course struct {
-	Knots     []Knot
-	End       End
-	Projected bool // the projection acted on the way
+	Knots []Knot
+	End   End
 }
 
 // Last returns the last knot.
@@ -62,8 +63,8 @@ type Plan struct {
 // Near a root the steps become Newton's.
 func (f *Field) Follow(start []float64, p Plan) (c Course, err error) {
 	draws, end := p.Least, f.Sampler.Spent()+p.Budget
-	at, err := f.knot(slices.Clone(start), nil, draws, p)
-	if err != nil {
+	at := Knot{Eta: slices.Clone(start)}
+	if err := f.complete(&at, draws, p); err != nil {
 		return c, err
 	}
 	c.Knots = []Knot{at}
@@ -90,9 +91,7 @@ func (f *Field) Follow(start []float64, p Plan) (c Course, err error) {
 		}
 		var next Knot
 		if next, span, err = f.step(&c, span, draws); err == nil && c.End == Undecided {
-			time := next.Time
-			next, err = f.knot(next.Eta, next.sample, draws, p)
-			next.Time = time
+			err = f.complete(&next, draws, p)
 		}
 		if errors.Is(err, noise.ErrUndefined) {
 			c.End, err = Undefined, nil
@@ -106,20 +105,19 @@ func (f *Field) Follow(start []float64, p Plan) (c Course, err error) {
 	return c, nil
 }
 
-// knot measures h, unless sample has it, and its Jacobian.
-func (f *Field) knot(eta []float64, sample noise.Sample, draws int, p Plan) (k Knot, err error) {
-	if sample == nil {
-		if sample, err = f.At(eta, draws); err != nil {
-			return k, err
+// complete measures h at a knot, unless it has a sample, and its Jacobian.
+func (f *Field) complete(k *Knot, draws int, p Plan) (err error) {
+	if k.sample == nil {
+		if k.sample, err = f.At(k.Eta, draws); err != nil {
+			return err
 		}
 	}
-	k.Eta, k.sample = eta, sample
-	if k.H, _ = sample.Mean(); p.Jacobian.Least > 0 {
+	if k.H, _ = k.sample.Mean(); p.Jacobian.Least > 0 {
 		var j Jacobian
-		j, err = f.Jacobian(eta, p.Jacobian)
+		j, err = f.Jacobian(k.Eta, p.Jacobian)
 		k.A = j.Dense
 	}
-	return k, err
+	return err
 }
 
 // firstSpan returns a time in which the dynamics move only a little.
@@ -178,10 +176,9 @@ func (f *Field) step(c *Course, span float64, draws int) (next Knot, _ float64, 
 			return next, 0, nil
 		}
 		var miss float64
-		var projected bool
 		for _, share := range []float64{0.5, 1} { // the middle too, lest the step leap a whole basin
 			var part float64
-			next, part, projected, err = f.try(at, share*span, draws)
+			next, part, err = f.try(at, share*span, draws)
 			if failed = errors.Is(err, noise.ErrUndefined); err != nil && !failed {
 				return next, 0, err
 			}
@@ -190,8 +187,8 @@ func (f *Field) step(c *Course, span float64, draws int) (next Knot, _ float64, 
 			}
 		}
 		if miss <= tolerance {
-			c.Projected = c.Projected || projected
-			if moved := floats.Distance(next.Eta, at.Eta, 2); projected && moved <= 1e-6*span*floats.Norm(at.H, 2) {
+			if moved := floats.Distance(next.Eta, at.Eta, 2); next.Projected && moved <= 1e-6*span*floats.Norm(at.H, 2) {
+				c.Knots[len(c.Knots)-1].Projected = true
 				c.End = Blocked
 			}
 			return next, span * min(2, 0.9*math.Sqrt(tolerance/miss)), nil
@@ -200,14 +197,14 @@ func (f *Field) step(c *Course, span float64, draws int) (next Knot, _ float64, 
 }
 
 // try makes a step, and returns its error relative to its length: +Inf if it fails.
-func (f *Field) try(at Knot, span float64, draws int) (next Knot, miss float64, projected bool, err error) {
+func (f *Field) try(at Knot, span float64, draws int) (next Knot, miss float64, err error) {
 	next.Eta, next.Time = floats.SubTo(make([]float64, len(at.Eta)), at.Eta, Flow(at.A, at.H, span)), at.Time+span
 	free := slices.Clone(next.Eta)
 	if !update.Finite(free) || f.Project != nil && !f.Project(next.Eta) {
-		return next, math.Inf(1), false, noise.ErrUndefined
+		return next, math.Inf(1), noise.ErrUndefined
 	}
 	if next.sample, err = f.At(next.Eta, draws); err != nil {
-		return next, math.Inf(1), false, err
+		return next, math.Inf(1), err
 	}
 	move := floats.SubTo(make([]float64, len(free)), next.Eta, at.Eta)
 	surprise, stdErr := next.sample.Plus(1, -1, at.sample).Mean()
@@ -218,7 +215,8 @@ func (f *Field) try(at Knot, span float64, draws int) (next Knot, miss float64, 
 	if size := floats.Norm(surprise, 2); size > 0 && length > 0 {
 		miss = max(1-2*floats.Norm(stdErr, 2)/size, 0) * floats.Norm(Flow(at.A, surprise, span), 2) / length
 	}
-	return next, miss, !floats.EqualApprox(free, next.Eta, 1e-12), nil
+	next.Projected = !floats.EqualApprox(free, next.Eta, 1e-12)
+	return next, miss, nil
 }
 
 // Flow returns how far dx/dt = h − a·x takes x from 0 in a span of time. A nil a is 0.

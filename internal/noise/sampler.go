@@ -15,7 +15,7 @@ import (
 	"github.com/biasedsa/biasedsa/internal/update"
 )
 
-// Chains is the number of independent chains in a sample. Standard errors come
+// Chains is the usual number of independent chains in a sample. Standard errors come
 // from the spread between them, so autocorrelation cannot shrink them.
 const Chains = 16
 
@@ -26,8 +26,8 @@ var ErrUndefined = errors.New("the drift fails")
 // With one worker it is safe for concurrent use.
 type Sampler struct {
 	Source
-	// BurnIn is how many steps a chain makes before it counts.
-	BurnIn int
+	// Chains is their number, and BurnIn how many steps each makes before it counts.
+	Chains, BurnIn int
 
 	ctx   context.Context
 	crew  *crew.Crew
@@ -36,7 +36,7 @@ type Sampler struct {
 
 // NewSampler returns a sampler whose calls fail once ctx has ended.
 func NewSampler(ctx context.Context, source Source, workers int) *Sampler {
-	return &Sampler{Source: source, ctx: ctx, crew: crew.New(workers)}
+	return &Sampler{Source: source, Chains: Chains, ctx: ctx, crew: crew.New(workers)}
 }
 
 // Spent returns the number of draws made so far.
@@ -78,9 +78,9 @@ func (s Sample) Plus(a, b float64, other Sample) Sample {
 // own key. About so many draws go into a row, and run should give up when
 // [Sampler.Ended] says so. A panic, or a row that is not finite, is ErrUndefined.
 func (s *Sampler) Each(eta []float64, length, draws int, key uint64, run func(row []float64, key uint64)) (Sample, error) {
-	rows := make(Sample, Chains)
-	s.spent.Add(int64(Chains * draws))
-	err := s.crew.Do(Chains, func(_, c int) (err error) {
+	rows := make(Sample, s.Chains)
+	s.spent.Add(int64(s.Chains * draws))
+	err := s.crew.Do(s.Chains, func(_, c int) (err error) {
 		defer func() {
 			if v := recover(); v != nil {
 				err = fmt.Errorf("%w at η = %s: it panicked: %v", ErrUndefined, Brief(eta), v)
@@ -109,7 +109,7 @@ func (s *Sampler) Settled(eta []float64, key uint64) *Walker {
 
 // Mean estimates h(eta) from about so many draws.
 func (s *Sampler) Mean(eta []float64, draws int, key uint64) (Sample, error) {
-	series, err := s.Series(eta, 1, max(draws/Chains, s.BurnIn, 1), key)
+	series, err := s.Series(eta, 1, max(draws/s.Chains, s.BurnIn, 1), key)
 	return series.Rows, err
 }
 

@@ -3,36 +3,80 @@ package plotting
 import (
 	"math"
 	"slices"
-
-	"gonum.org/v1/gonum/floats"
+	"strings"
 
 	"github.com/biasedsa/biasedsa/pkg/sa"
 )
 
-// Audit returns a figure of what an audit found of A1, c0 + c1·⟨∇V, h⟩ ≥ ‖h‖².
-// One panel has the points examined, which must lie under that line. The other
-// has the frontier of the pairs (c0, c1), with the bound that each gives. The
-// problem must have had V or GradV.
+// Audit returns a figure of an audit, headed by its verdict. Its panels show first
+// what fails, with the witness and the claim; then the trial run under its bound,
+// and the other assumptions that the bound needs. The points of an assumption must
+// lie under its line.
 func Audit(title string, r *sa.Report) *Figure {
-	if r == nil || len(r.Frontier) == 0 {
-		return New(title).fail("Audit: the report has no points for A1, which needs V or GradV, and a chain that mixes")
+	if r == nil || r.Checks == nil {
+		return New(title).fail("Audit: the report is empty: make one with sa.Audit")
 	}
-	var descent, size []float64
-	for _, p := range r.Probes {
-		descent, size = append(descent, floats.Dot(p.GradV, p.MeanField)), append(size, floats.Dot(p.MeanField, p.MeanField))
+	var failing, sound []*Figure
+	needed := []string{"A1", "A3", "A4"}
+	if r.Theorem != sa.Theorem1 {
+		needed = []string{"A1", "A3", "A7"}
 	}
-	points := New("A1 at each point").Labels("⟨∇V, h⟩", "‖h‖²").Points("", descent, size).VLine("", 0, Gray)
+	for _, c := range r.Checks {
+		switch {
+		case c.Evidence == nil:
+		case c.Blocks || c.Verdict == sa.Refuted:
+			failing = append(failing, evidence(c))
+		case slices.Contains(needed, c.Name):
+			sound = append(sound, evidence(c))
+		}
+	}
+	if len(r.Trial.N) > 0 {
+		trial := LogLog("A trial of the steps").Labels("n", "E‖h(η_{N})‖²").Curve("simulated", r.Trial)
+		if _, bound, err := r.Bound(); err == nil {
+			trial.Bound("bound", bound)
+		}
+		failing = append(failing, trial)
+	}
+	panels := append(failing, sound...)
+	if len(panels) == 0 {
+		return New(title).fail("Audit: the report has nothing to draw: %s", r.Summary()[0])
+	}
+	verdict := r.Summary()
+	next := slices.IndexFunc(verdict, func(line string) bool { return strings.HasPrefix(line, "Next:") })
+	return Panels(strings.TrimSpace(title+"\n"+strings.Join(verdict[:max(next+1, 1)], "\n")), 2, panels[:min(len(panels), 4)]...)
+}
 
-	var c1, floors, bounds []float64
-	for _, pair := range r.Frontier {
-		c1, floors, bounds = append(c1, pair.C1), append(floors, 2*pair.C0), append(bounds, pair.Bound)
+// evidence draws one assumption.
+func evidence(c sa.Check) *Figure {
+	e, verdict := c.Evidence, c.Verdict.String()
+	if c.Blocks {
+		verdict += ", and blocks the bound"
 	}
-	frontier := New("The frontier, from estimated constants").LogX().Labels("c₁", "").Line("floor 2c₀", c1, floors)
-	if chosen := slices.Index(c1, r.Constants.C1); chosen >= 0 && !math.IsInf(bounds[chosen], 1) {
-		frontier.Line("bound", c1, bounds).Mark("chosen", c1[chosen], bounds[chosen], Black).YRange(0, math.Inf(1))
+	f := New(c.Name+": "+verdict).Labels(e.XName, e.YName).Points("", e.X, e.Y)
+	line := func(label string, intercept, slope float64, styles ...Style) {
+		if finite(intercept) && slope == 0 {
+			f.HLine(label, intercept, styles...)
+		} else if finite(intercept + slope) {
+			f.Func(label, func(x float64) float64 { return intercept + slope*x }, styles...)
+		}
 	}
-	if c := r.Constants; !math.IsInf(c.C0, 1) {
-		points.Func("c₀ + c₁⟨∇V, h⟩, estimated", func(x float64) float64 { return c.C0 + c.C1*x }, Black, Dashed)
+	if line("estimated", e.Estimated[0], e.Estimated[1], Black, Dashed); finite(e.Claimed[1]) {
+		line("claimed", e.Claimed[0], e.Claimed[1], Color(1))
+	} else {
+		line("claimed, at the estimated slope", e.Claimed[0], e.Estimated[1], Color(1))
 	}
-	return Panels(title, 2, points, frontier)
+	if slices.Min(e.X) < 0 {
+		f.VLine("", 0, Gray)
+	}
+	var reach, height float64
+	for _, i := range e.Witness {
+		f.Mark("witness", e.X[i], e.Y[i], Black)
+		reach, height = max(reach, math.Abs(e.X[i])), max(height, e.Y[i])
+	}
+	if top := slices.Max(e.Y); height > 0 && height < top/20 { // a witness near the origin would be lost in the whole
+		width := max(4*height/top*slices.Max(e.X), 2*reach)
+		f.title += " (near 0)"
+		return f.XRange(-width/4-reach, width).YRange(0, 4*height)
+	}
+	return f.YRange(0, math.Inf(1))
 }

@@ -10,27 +10,33 @@ import (
 	"github.com/biasedsa/biasedsa/pkg/sa/problems"
 )
 
-func TestAuditFigureDrawsOnlyWhatWasCredited(t *testing.T) {
-	figure := func(p sa.Problem, region sa.Region) *Figure {
-		report, err := sa.Audit(t.Context(), p, region, sa.AuditSettings{Effort: 0.125})
+func TestAuditFigureLeadsWithWhatFails(t *testing.T) {
+	ring, _ := problems.Ring(0.3, 0.3, 1, 0)
+	blind := ring.Problem
+	blind.V, blind.GradV = nil, nil
+	for name, c := range map[string]struct {
+		problem        sa.Problem
+		claims         sa.Claims
+		verdict, first string
+		legend         []string
+	}{
+		"sound":     {ring.Problem, nil, "A bound", "A trial of the steps", []string{"simulated", "bound (estimated constants)"}},
+		"false L":   {ring.Problem, sa.Claims{"L": 0.5}, "A claim fails: A3", "A3: refuted", []string{"estimated", "claimed"}},
+		"Baird":     {problems.Baird().Problem, nil, "No bound: A1", "A1: refuted, and blocks the bound", nil},
+		"momentum":  {ring.WithMomentum(0.5), nil, "No bound: A7", "A7: unchecked, and blocks the bound", nil},
+		"without V": {blind, nil, "No bound: A1", "A4: not refuted", []string{"estimated"}},
+	} {
+		report, err := sa.Audit(t.Context(), c.problem, sa.Box([]float64{-4}, []float64{4}), sa.AuditSettings{Effort: 0.125, Claims: c.claims})
 		if err != nil {
 			t.Fatal(err)
 		}
-		return Audit("audit", report)
-	}
-	box, baird := sa.Box([]float64{-3}, []float64{3}), problems.Baird().Problem
-	ring, _ := problems.Ring(0.3, 0.3, 1, 0)
-	for want, f := range map[string]*Figure{
-		"c₀ + c₁⟨∇V, h⟩, estimated; floor 2c₀; bound": figure(ring.Problem, box),
-		"floor 2c₀": figure(baird, box),
-	} {
-		if got := strings.Join(slices.Concat(legendOf(t, f.panels[0]), legendOf(t, f.panels[1])), "; "); got != want {
-			t.Errorf("the legends are %q, want %q", got, want)
+		f := Audit("audit", report)
+		if first := f.panels[0]; !strings.Contains(f.title, c.verdict) || first.title != c.first || !slices.Equal(legendOf(t, first), c.legend) {
+			t.Errorf("%s: the heading is %q, and the first panel %q with the legend %q", name, f.title, first.title, legendOf(t, first))
 		}
+		encoded(t, f, "svg")
 	}
-	encoded(t, figure(ring.Problem, sa.Points([]float64{0, 0})), "svg")
-	baird.V, baird.GradV = nil, nil
-	if err := figure(baird, box).Encode(io.Discard, "svg"); err == nil || !strings.Contains(err.Error(), "needs V or GradV") {
-		t.Errorf("without V the error is %v", err)
+	if err := Audit("", new(sa.Report)).Encode(io.Discard, "svg"); err == nil || !strings.Contains(err.Error(), "empty") {
+		t.Errorf("an empty report gave the error %v", err)
 	}
 }

@@ -23,7 +23,7 @@ var auditSeeds = flag.Int("audit.seeds", 2, "seeds for each problem in the tests
 
 func cube(radius float64) sa.Region { return sa.Box([]float64{-radius}, []float64{radius}) }
 
-func audit(t *testing.T, p sa.Problem, region sa.Region, claims sa.Claims) *sa.Report {
+func audited(t *testing.T, p sa.Problem, region sa.Region, claims sa.Claims) *sa.Report {
 	t.Helper()
 	report, err := sa.Audit(t.Context(), p, region, sa.AuditSettings{Claims: claims})
 	if err != nil {
@@ -190,7 +190,7 @@ func TestAuditNamesPlantedFaults(t *testing.T) {
 		"panic":                    {line(nil, func(s sa.State) float64 { return []float64{0, 1, 2}[int(s.Eta[0])] }), nil, "domain", "Drift panicked"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			report := audit(t, c.problem, cube(3), c.claims)
+			report := audited(t, c.problem, cube(3), c.claims)
 			if check := report.Check(c.check); check.Verdict != sa.Refuted || !strings.Contains(check.Detail, c.words) || len(check.Witness) == 0 {
 				t.Errorf("want %s refuted with %q and a witness, got\n%v", c.check, c.words, report)
 			}
@@ -204,7 +204,7 @@ func TestAuditNamesPlantedFaults(t *testing.T) {
 
 func TestAuditWitnessesBreakTheClaims(t *testing.T) {
 	ring := must(problems.Ring(0.3, 0.3, 1, 0.25))
-	report := audit(t, ring.Problem, cube(3), sa.Claims{"L": 0.5, "C0": 0.05, "C1": 2})
+	report := audited(t, ring.Problem, cube(3), sa.Claims{"L": 0.5, "C0": 0.05, "C1": 2})
 	at := func(field func(dst, eta []float64), eta []float64) []float64 {
 		dst := make([]float64, 2)
 		field(dst, eta)
@@ -225,7 +225,7 @@ func TestAuditDoesNotRefuteABiasSeenFromClose(t *testing.T) {
 	skipIfShort(t)
 	p := line(nil, func(s sa.State) float64 { return s.Eta[0] - 1 + uniform(s.Rand) })
 	for _, hi := range []float64{0.1, 0.5, 1, 1.2} {
-		report := audit(t, p, sa.Box([]float64{0}, []float64{hi}), nil)
+		report := audited(t, p, sa.Box([]float64{0}, []float64{hi}), nil)
 		if c := report.Constants; c.C0 < 0.95 || c.C1 < 0.5 || len(report.Refuted()) > 0 || !strings.Contains(report.String(), "says nothing") {
 			t.Errorf("on [0, %v]:\n%v", hi, report)
 		}
@@ -261,7 +261,7 @@ func TestAuditEstimatesAllKindsOfNoise(t *testing.T) {
 		"uniform AR(1)": {bowl(1, 0.5, uniform), sa.Claims{"Sigma": 2}, sa.Claims{"L0": 4, "L0Sharp": 2, "L1": 0}, 2, "(estimated constants)"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			report := audit(t, c.problem, cube(2), c.claims)
+			report := audited(t, c.problem, cube(2), c.claims)
 			if len(report.Refuted()) > 0 || !strings.Contains(report.String(), c.words) {
 				t.Errorf("want %q and nothing refuted, got\n%v", c.words, report)
 			}
@@ -305,14 +305,14 @@ func TestAuditedBoundIsTheLeastOfTheFrontierAndHolds(t *testing.T) {
 		t.Errorf("the error %v exceeds the bound %v", measured, terms)
 	}
 	ring.MaxStep = 0.01
-	if gamma, _, err = audit(t, ring.Problem, cube(4), nil).Bound(); err != nil || gamma(1) != 0.01 {
+	if gamma, _, err = audited(t, ring.Problem, cube(4), nil).Bound(); err != nil || gamma(1) != 0.01 {
 		t.Errorf("MaxStep is not kept to: %v", err)
 	}
 }
 
 func TestAuditEstimatesOraclesWithinTheirErrorBars(t *testing.T) {
 	ring := must(problems.Ring(0.3, 0.3, 1, 0.25))
-	report := audit(t, onlyV(ring.Problem), cube(3), nil)
+	report := audited(t, onlyV(ring.Problem), cube(3), nil)
 	if len(report.Probes) < 100 {
 		t.Fatalf("only %d probes", len(report.Probes))
 	}
@@ -341,7 +341,7 @@ func TestAuditOfARunThatDiverged(t *testing.T) {
 	if err == nil {
 		t.Fatal("the run did not diverge")
 	}
-	if report := audit(t, p, sa.Visited(run), nil); report.Check("A1").Verdict != sa.Refuted || !strings.Contains(report.String(), "the run diverged") {
+	if report := audited(t, p, sa.Visited(run), nil); report.Check("A1").Verdict != sa.Refuted || !strings.Contains(report.String(), "the run diverged") {
 		t.Error(report)
 	}
 }
@@ -393,7 +393,8 @@ func TestAuditSurvivesAnEndAtAnyCall(t *testing.T) {
 				}
 				cancel()
 				report, _, err := run(t.Context(), func(call int) float64 { return 0 * math.Sqrt(float64(end-1-call)) })
-				if err != nil && !strings.Contains(err.Error(), "is NaN") || err == nil && inDrift && report.Check("domain").Verdict != sa.Refuted {
+				if err != nil && !strings.Contains(err.Error(), "is NaN") ||
+					err == nil && inDrift && report.Check("domain").Verdict != sa.Refuted && !strings.Contains(report.Summary()[0], "trial of its steps") {
 					t.Errorf("NaN from call %d on gave %v, %v", end, report, err)
 				}
 			}

@@ -2,7 +2,10 @@ package sa
 
 import (
 	"math/rand/v2"
+	"slices"
 	"unsafe"
+
+	"gonum.org/v1/gonum/floats"
 
 	"github.com/biasedsa/biasedsa/internal/vec"
 	"github.com/biasedsa/biasedsa/pkg/sa/lanes"
@@ -150,6 +153,25 @@ func (p Problem) route(s Settings) (fastPath, string) {
 		return f, "the " + name
 	}
 	return fastPath{}, "the plain Drift: the " + name + " " + obstacle
+}
+
+// fastAsPlain returns p with a plain Drift that does what the fast path does, or with none if a run would take no fast path.
+func (p Problem) fastAsPlain() Problem {
+	fast, _ := p.route(Settings{})
+	switch p.Drift = nil; {
+	case fast.lanes != nil:
+		return p.WithLanes(fast.lanes)
+	case fast.sparse != nil:
+		return p.WithSparse(fast.sparse)
+	case fast.advance != nil:
+		p.Drift = func(dst []float64, s State) { // H is what one step of 1 takes from η
+			eta := s.Eta
+			s.Eta = slices.Clone(eta)
+			fast.advance(s, []float64{1}, nil)
+			floats.SubTo(dst, eta, s.Eta)
+		}
+	}
+	return p
 }
 
 // laneDrift returns the lane drift that a run would use, or nil.

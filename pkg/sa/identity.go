@@ -17,7 +17,7 @@ type identity struct {
 	Schedule   uint64 // of all the step sizes
 	Start      uint64 // see firstSteps
 	Visited    uint64 // see Result.revisit
-	Projection uint64 // see projectionHash
+	Projection uint64 // see projectionHash; only of a loaded result
 	Mixed      uint64 // 1 if some steps were made under another arithmetic
 }
 
@@ -62,7 +62,7 @@ func (r *Result) differs(other *Result) *difference {
 			return &d
 		}
 	}
-	was, now := r.identity, other.identity
+	was, now := r.fullIdentity(), other.fullIdentity()
 	switch {
 	case was.Arithmetic != 0 && now.Arithmetic != 0 && (was.Projection == 0) != (now.Projection == 0):
 		return &difference{name: "problem"}
@@ -123,7 +123,16 @@ func madeWith(name string, was, now any) error {
 
 // identify fills in the parts of the identity that the problem's start decides.
 func (r *Result) identify() (err error) {
-	r.identity.Arithmetic, r.identity.Projection = arithmetic, projectionHash(r.problem)
+	r.identity.Arithmetic = arithmetic
 	r.identity.Start, err = firstSteps(r.problem, r.settings)
 	return err
+}
+
+// fullIdentity probes Project, which a run that is never saved or compared is spared.
+func (r *Result) fullIdentity() identity {
+	id := r.identity
+	if r.problem.Drift != nil {
+		id.Projection = projectionHash(r.problem)
+	}
+	return id
 }

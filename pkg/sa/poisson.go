@@ -19,6 +19,8 @@ const (
 	maxDelay = 1e13
 )
 
+var errReducible = errors.New("sa: the chain has several closed classes, or so nearly that float64 cannot tell: its stationary law is not unique")
+
 // Chain describes noise with finitely many states exactly. It must agree with
 // the problem's Drift.
 type Chain struct {
@@ -69,7 +71,7 @@ func Poisson(kernel, values mat.Matrix) (*PoissonSolution, error) {
 	// A direct solve that is never cancelled cannot fail.
 	_ = chain.Decompose(context.Background())
 	if delays, _ := chain.Delays(); len(chain.Classes) > 1 || !(floats.Max(delays) < maxDelay) {
-		return nil, errors.New("sa: the chain has several closed classes, or so nearly that float64 cannot tell: its stationary law is not unique")
+		return nil, errReducible
 	}
 	out := &PoissonSolution{Stationary: chain.Law, Mean: make([]float64, d), Solution: mat.NewDense(n, d, nil), Next: new(mat.Dense)}
 	column := make([]float64, n)

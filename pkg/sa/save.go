@@ -127,7 +127,7 @@ func (r *Result) replicateWords() int {
 }
 
 func (r *Result) encode() []byte {
-	s, id, order := r.settings, r.identity, binary.LittleEndian
+	s, id, order := r.settings, r.fullIdentity(), binary.LittleEndian
 	bit := map[bool]uint64{true: 1}
 	header := resultHeader{resultVersion, s.Seed, uint64(s.First), uint64(len(r.replicates)), uint64(s.Steps),
 		bit[s.Average], bit[s.LastOnly], uint64(r.dim), uint64(r.xDim), id.Start, id.Schedule,

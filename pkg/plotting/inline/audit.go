@@ -8,20 +8,24 @@ import (
 	"github.com/biasedsa/biasedsa/pkg/sa"
 )
 
-// ShowAudit shows the checks of an audit as a table, then its summary, and then
-// [plotting.Audit] under the title, if the title is not empty and A1 was examined.
-// A refuted check does not fail the cell.
+// ShowAudit shows the summary of an audit, which leads with its verdict, then its
+// checks as a table, and then [plotting.Audit] under the title, if the title is not
+// empty and A1 was examined. A refuted check does not fail the cell.
 func ShowAudit(title string, r *sa.Report) {
 	if r == nil {
 		fail(errors.New("inline: nil report"))
 	}
+	Printf("%s", strings.Join(r.Summary(), "\n"))
 	t := NewTable("check", "verdict", "evidence", "witness η")
 	for _, c := range r.Checks {
 		verdict := cell{text: c.Verdict.String(), css: ";white-space:nowrap"}
-		switch c.Verdict {
-		case sa.Refuted:
+		if c.Blocks {
+			verdict.text += ": no bound"
+		}
+		switch {
+		case c.Blocks || c.Verdict == sa.Refuted:
 			verdict.css += ";color:#e5484d;font-weight:bold"
-		case sa.Unchecked:
+		case c.Verdict == sa.Unchecked:
 			verdict.css += ";opacity:0.6"
 		}
 		var witness []string
@@ -36,7 +40,6 @@ func ShowAudit(title string, r *sa.Report) {
 		t.rows = append(t.rows, []cell{{text: c.Name}, verdict, {text: c.Detail}, {text: strings.Join(witness, " and ")}})
 	}
 	t.Show()
-	Printf("%s", strings.Join(r.Summary(), "\n"))
 	if title != "" && len(r.Frontier) > 0 {
 		Show(plotting.Audit(title, r))
 	}

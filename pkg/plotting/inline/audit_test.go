@@ -18,10 +18,10 @@ func init() {
 	}
 }
 
-func TestAuditShowsAsTableSummaryAndFigure(t *testing.T) {
+func TestAuditShowsAsSummaryTableAndFigure(t *testing.T) {
 	k := runCell(t, "audit", nil)
-	k.expect(t, 0, "check", "The noise", "Figure: SGD", "check", "The noise")
-	for i, words := range [][]string{{"refuted", "L = 1 is too small", ", …) and ("}, {"(estimated constants)"}} {
+	k.expect(t, 0, "A claim fails", "check", "Figure: SGD", "No bound", "check")
+	for i, words := range [][]string{{"L = 1 is too small", "(estimated constants)"}, {"refuted", ", …) and ("}} {
 		for _, want := range words {
 			if text := plainText(k.outputs[i]); !strings.Contains(text, want) {
 				t.Errorf("want %q in\n%s", want, text)

@@ -4,13 +4,10 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/diff/fd"
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
-	"gonum.org/v1/gonum/optimize"
 
 	"github.com/biasedsa/biasedsa/internal/estimate"
-	"github.com/biasedsa/biasedsa/internal/update"
 	"github.com/biasedsa/biasedsa/pkg/sa"
 )
 
@@ -63,46 +60,8 @@ func (b *builder) findMinimum() error {
 	if p.V == nil && p.GradV == nil {
 		return nil
 	}
-	if b.Minimum = minimum(p, b.root); b.Minimum == nil {
+	if b.Minimum = estimate.Minimum(p.V, p.GradV, b.root); b.Minimum == nil {
 		b.warn("V has no minimum that a descent from the root finds, so the bias is not priced")
 	}
 	return nil
-}
-
-// minimum returns nil if the descent fails, or runs off.
-func minimum(p sa.Problem, start []float64) (eta []float64) {
-	failed := false // gonum calls from a goroutine of its own, where a panic would end the program
-	guard := func() { failed = recover() != nil || failed }
-	objective := optimize.Problem{
-		Func: func(x []float64) (v float64) {
-			defer guard()
-			v = math.Inf(1)
-			if p.V == nil { // where ∇V vanishes serves as well
-				return sa.SqNorm(p.GradV)(slices.Clone(x))
-			} else if value := p.V(slices.Clone(x)); !math.IsNaN(value) {
-				return value
-			}
-			return v
-		},
-	}
-	objective.Grad = func(dst, x []float64) { fd.Gradient(dst, objective.Func, x, &fd.Settings{Formula: fd.Central}) }
-	if p.V != nil && p.GradV != nil {
-		objective.Grad = func(dst, x []float64) {
-			defer guard()
-			clear(dst)
-			p.GradV(dst, slices.Clone(x))
-		}
-	}
-	// A line search that can gain no more reports an error, and still has the best point.
-	result, _ := optimize.Minimize(objective, start, &optimize.Settings{GradientThreshold: 1e-300, MajorIterations: 500, FuncEvaluations: 5000}, &optimize.BFGS{})
-	if failed || result == nil || !update.Finite(result.X) || math.IsInf(result.F, 0) {
-		return nil
-	}
-	// At a minimum V rises again further on. A descent that ran off, or gave up, leaves it falling.
-	if way := floats.SubTo(make([]float64, len(start)), result.X, start); floats.Norm(way, 2) > 1e-6*(1+floats.Norm(start, 2)) {
-		if objective.Func(floats.AddScaledTo(way, result.X, 0.1, way)) <= result.F || result.Status.Early() && result.Status != optimize.Failure {
-			return nil
-		}
-	}
-	return result.X
 }

@@ -1,15 +1,15 @@
-package sa
+package audit
 
 import (
 	"math"
-	"math/rand/v2"
 	"slices"
+	"sync/atomic"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/biasedsa/biasedsa/internal/estimate"
-	"github.com/biasedsa/biasedsa/internal/vec"
+	"github.com/biasedsa/biasedsa/internal/noise"
 )
 
 const (
@@ -24,47 +24,6 @@ const (
 	settleTimes = 16
 )
 
-// splitMix is a random source that costs nothing to seed.
-type splitMix uint64
-
-func (s *splitMix) Uint64() uint64 {
-	*s += 0x9e3779b97f4a7c15
-	return vec.Mix(uint64(*s))
-}
-
-// walker runs the noise at a frozen η.
-type walker struct {
-	State
-	h      []float64
-	drift  func([]float64, State)
-	source splitMix
-	_      [64]byte // keeps workers off each other's cache lines
-}
-
-func (a *auditor) walker(eta, x []float64) *walker {
-	w := &walker{h: padded(a.dim), drift: a.problem.Drift}
-	w.State = State{Eta: slices.Clone(eta), X: padded(len(x)), Rand: rand.New(&w.source), Work: padded(a.problem.Work)}
-	copy(w.X, x)
-	return w
-}
-
-// padded returns n numbers on cache lines of their own, so that workers do not slow each other.
-func padded(n int) []float64 {
-	if n == 0 {
-		return nil
-	}
-	return make([]float64, (n+15)&^15)[:n:n]
-}
-
-// step draws H, and reports whether it is finite. Walkers that are given the same
-// key and t use the same random numbers, however many they have used before.
-func (w *walker) step(key uint64, t int) bool {
-	w.source = splitMix(vec.Mix(key + uint64(t)))
-	clear(w.h)
-	w.drift(w.h, w.State)
-	return finite(floats.Dot(w.h, w.h)) && firstNonFinite(w.X) < 0
-}
-
 // visit is a state that a chain reached, and the drift on arriving there.
 type visit struct{ x, h []float64 }
 
@@ -73,7 +32,7 @@ type plan struct {
 	eta    []float64
 	length int       // draws in each chain, after its burn-in
 	after  []float64 // if set, every draw is one step from this X
-	keep   int       // if positive, every keep-th draw is kept
+	keep   int       // if positive, every keep-th draw of H is kept, and with after, of X too
 }
 
 // sample summarizes the drift at one η.
@@ -81,7 +40,7 @@ type sample struct {
 	plan
 	mean, stdErr, reach []float64
 	variance            []float64 // each chain's mean of ‖H − mean‖²
-	far, last           []visit   // each chain's draw farthest from the mean, and its last
+	first, far, last    []visit   // each chain's first draw, that farthest from the mean, and its last
 	kept                [][]float64
 	memory              estimate.Memory // of the slowest coordinate of H
 	stateTime           float64         // the longest memory in X
@@ -102,11 +61,11 @@ func (s *sample) settled() bool { return s.memory.Time*settleTimes <= float64(s.
 func (s *sample) tooShort() bool { return !s.settled() || s.stateTime*settleTimes > float64(s.length) }
 
 // simulate returns nil if the drift fails.
-func (a *auditor) simulate(p plan, key uint64) *sample {
-	r := newRecorder(p, a.dim, len(a.problem.X0))
-	if !a.try("Drift", p.eta, func() bool {
+func (s *survey) simulate(p plan, key uint64) *sample {
+	r := newRecorder(p, s.Dim, len(s.X0))
+	if !s.try("Drift", p.eta, func() bool {
 		for c := range chains {
-			if !r.run(a, a.walker(p.eta, a.starts[c%len(a.starts)]), subkey(key, c)) {
+			if !r.run(&s.stop, s.Walker(p.eta, s.starts[c%len(s.starts)]), noise.Subkey(key, c)) {
 				return false
 			}
 		}
@@ -124,6 +83,7 @@ type recorder struct {
 	means                 [][]float64 // of H − shift, by coordinate and chain
 	series                [][]float64 // of this chain: the watched coordinates of H, then of X
 	correlograms          []estimate.Correlogram
+	keptOfH               int
 }
 
 func newRecorder(p plan, dim, xDim int) *recorder {
@@ -135,7 +95,10 @@ func newRecorder(p plan, dim, xDim int) *recorder {
 		}
 	}
 	if p.keep > 0 {
-		r.kept = make([][]float64, min(dim, 4*watched))
+		if r.keptOfH = min(dim, 4*watched); p.after == nil {
+			xDim = 0
+		}
+		r.kept = make([][]float64, r.keptOfH+min(xDim, watched))
 	}
 	return r
 }
@@ -143,26 +106,29 @@ func newRecorder(p plan, dim, xDim int) *recorder {
 // spread returns the i-th of n coordinates that are evenly spread over x.
 func spread(x []float64, i, n int) float64 { return x[i*len(x)/n] }
 
-func (r *recorder) run(a *auditor, w *walker, key uint64) bool {
+func (r *recorder) run(stop *atomic.Bool, w *noise.Walker, key uint64) bool {
 	burnIn := 1
 	if r.series != nil { // of random length, so that what is left of the start shows as spread
 		burnIn = r.length/2 + int(key%uint64(r.length/2))
 	}
-	from, sum := slices.Clone(w.X), make([]float64, len(w.h))
-	far, farthest, squares := visit{slices.Clone(w.X), slices.Clone(w.h)}, -1.0, 0.0
+	from, sum := slices.Clone(w.X), make([]float64, len(w.H))
+	far, farthest, squares := visit{slices.Clone(w.X), slices.Clone(w.H)}, -1.0, 0.0
 	for t := -burnIn; t < r.length; t++ {
 		copy(w.X, r.after)
-		if a.stop.Load() || !w.step(key, t) {
+		if stop.Load() || !w.Step(key, t) {
 			return false
+		}
+		if t == -burnIn {
+			r.first = append(r.first, visit{slices.Clone(w.X), slices.Clone(w.H)})
 		}
 		if r.moved = r.moved || !slices.Equal(w.X, from); t < 0 {
 			continue
 		}
 		if r.shift == nil {
-			r.shift, r.centre, r.lo, r.hi = slices.Clone(w.h), slices.Clone(w.h), slices.Clone(w.h), slices.Clone(w.h)
+			r.shift, r.centre, r.lo, r.hi = slices.Clone(w.H), slices.Clone(w.H), slices.Clone(w.H), slices.Clone(w.H)
 		}
 		var distance float64
-		for i, h := range w.h {
+		for i, h := range w.H {
 			e, off := h-r.shift[i], h-r.centre[i]
 			sum[i], squares, distance = sum[i]+e, squares+e*e, distance+off*off
 			if h < r.lo[i] {
@@ -174,7 +140,7 @@ func (r *recorder) run(a *auditor, w *walker, key uint64) bool {
 		if distance > farthest {
 			farthest = distance
 			copy(far.x, w.X)
-			copy(far.h, w.h)
+			copy(far.h, w.H)
 		}
 		r.note(w, t)
 	}
@@ -186,22 +152,26 @@ func (r *recorder) run(a *auditor, w *walker, key uint64) bool {
 		r.correlograms[i].Add(y)
 	}
 	r.variance = append(r.variance, squares/float64(r.length))
-	r.far, r.last = append(r.far, far), append(r.last, visit{w.X, w.h})
+	r.far, r.last = append(r.far, far), append(r.last, visit{w.X, w.H})
 	return true
 }
 
-func (r *recorder) note(w *walker, t int) {
-	ofH := min(len(w.h), watched)
+func (r *recorder) note(w *noise.Walker, t int) {
+	ofH := min(len(w.H), watched)
 	for i, y := range r.series {
 		if i < ofH {
-			y[t] = spread(w.h, i, ofH)
+			y[t] = spread(w.H, i, ofH)
 		} else {
 			y[t] = spread(w.X, i-ofH, len(r.series)-ofH)
 		}
 	}
 	if r.keep > 0 && t%r.keep == 0 {
 		for i := range r.kept {
-			r.kept[i] = append(r.kept[i], spread(w.h, i, len(r.kept)))
+			if i < r.keptOfH {
+				r.kept[i] = append(r.kept[i], spread(w.H, i, r.keptOfH))
+			} else {
+				r.kept[i] = append(r.kept[i], spread(w.X, i-r.keptOfH, len(r.kept)-r.keptOfH))
+			}
 		}
 	}
 }
@@ -210,7 +180,7 @@ func (r *recorder) finish() *sample {
 	s := r.sample
 	s.mean, s.reach, s.memory.Time, s.stateTime = r.centre, floats.SubTo(r.hi, r.hi, r.lo), 1, 1
 	for _, means := range r.means {
-		e := MeanOf(means)
+		e := meanOf(means)
 		s.stdErr = append(s.stdErr, e.StdErr)
 		for c, m := range means {
 			s.variance[c] += e.Value * (e.Value - 2*m)
@@ -228,3 +198,37 @@ func (r *recorder) finish() *sample {
 	}
 	return &s
 }
+
+// extremes returns up to n distinct states of a sample: the one with the largest
+// noise, and then each time the one whose X is farthest from those chosen.
+func (s *sample) extremes(n int) []visit {
+	visits := slices.Concat(s.first, s.far, s.last)
+	chosen := largest(visits, 1, func(v visit) float64 { return floats.Distance(v.h, s.mean, 2) })
+	apart := func(v visit) float64 {
+		least := math.Inf(1)
+		for _, c := range chosen {
+			least = min(least, floats.Distance(v.x, c.x, 2))
+		}
+		return least
+	}
+	for len(chosen) < n {
+		next := largest(visits, 1, apart)[0]
+		if apart(next) == 0 {
+			break
+		}
+		chosen = append(chosen, next)
+	}
+	return chosen
+}
+
+// shaky returns the relative standard error of the sample's variance, which is large if a few draws decide it.
+func (s *sample) shaky() float64 {
+	e := meanOf(s.variance)
+	if !(e.Value > 1e-20*floats.Dot(s.mean, s.mean)) {
+		return 0
+	}
+	return e.StdErr / e.Value
+}
+
+// power returns E‖H − h‖².
+func (s *sample) power() float64 { return floats.Sum(s.variance) / chains }

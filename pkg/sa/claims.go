@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 	"strings"
+
+	"github.com/biasedsa/biasedsa/internal/audit"
 )
 
 // Claims are constants for an [Audit] to test, under their names in [Constants]:
@@ -50,21 +52,8 @@ func (c Claims) validate() error {
 	return nil
 }
 
-// of returns a claim, or +Inf if there is none.
-func (c Claims) of(name string) float64 {
-	if value, ok := c[name]; ok {
-		return value
-	}
-	return math.Inf(1)
-}
-
-// list spells out those of the named constants that are claimed.
-func (c Claims) list(names ...string) string {
-	var parts []string
-	for _, name := range names {
-		if finite(c.of(name)) {
-			parts = append(parts, fmt.Sprintf("%s = %.4g", name, c[name]))
-		}
-	}
-	return strings.Join(parts, ", ")
+// constantsOf returns the constants that an audit found: +Inf where it credits none.
+func constantsOf(v audit.Values) Constants {
+	return Constants{C0: v.Of("C0"), C1: v.Of("C1"), D0: v.Of("D0"), D1: v.Of("D1"), L: v.Of("L"), Sigma0Sq: v.Of("Sigma0Sq"), Sigma1Sq: v.Of("Sigma1Sq"),
+		L0: v.Of("L0"), L0Sharp: v["L0Sharp"], L1: v.Of("L1"), Sigma: v.Of("Sigma"), V0n: v.Of("V0n"), Estimated: true}
 }

@@ -1,4 +1,4 @@
-package sa
+package audit
 
 import (
 	"errors"
@@ -13,80 +13,12 @@ import (
 	"github.com/biasedsa/biasedsa/internal/estimate"
 )
 
-const (
-	boxPoints      = 256
-	visitedPoints  = 512
-	maxAuditPoints = 100_000
-	maxAuditSize   = 1e100 // of a coordinate, so that squares stay finite
-)
+const boxPoints = 256
 
-// Region is the set of η that an [Audit] examines. Its findings say nothing of
-// any other η. Make one with [Box], [Points] or [Visited].
+// Region is a box, whose bounds may have length 1, or else a set of points.
 type Region struct {
-	lo, hi   []float64
-	points   [][]float64
-	diverged *DivergenceError // of the run that made the points
-	err      error
-}
-
-// Box is the region lo ≤ η ≤ hi, which the audit samples and then searches for
-// the worst cases. Bounds of length 1 apply to every coordinate.
-func Box(lo, hi []float64) Region {
-	if len(lo) == 0 || len(lo) != len(hi) {
-		return Region{err: fmt.Errorf("sa: the box has %d lower and %d upper bounds: it needs the same number, at least 1", len(lo), len(hi))}
-	}
-	for i := range lo {
-		if !(-maxAuditSize <= lo[i] && lo[i] <= hi[i] && hi[i] <= maxAuditSize) {
-			return Region{err: fmt.Errorf("sa: coordinate %d of the box runs from %v to %v: it needs lo ≤ hi, both within ±1e100", i, lo[i], hi[i])}
-		}
-	}
-	return Region{lo: slices.Clone(lo), hi: slices.Clone(hi)}
-}
-
-// Points is the region made of the given points, at most 100,000.
-func Points(points ...[]float64) Region {
-	if len(points) == 0 || len(points) > maxAuditPoints {
-		return Region{err: fmt.Errorf("sa: the region has %d points: it needs 1 to %d", len(points), maxAuditPoints)}
-	}
-	var r Region
-	for i, eta := range points {
-		if !moderate(eta) {
-			return Region{err: fmt.Errorf("sa: point %d of the region is %s: its coordinates must lie within ±1e100", i, brief(eta))}
-		}
-		r.points = append(r.points, slices.Clone(eta))
-	}
-	return r
-}
-
-// Visited is the region where a run went: up to 512 of the iterates that it
-// kept, early and late. Iterates past ±1e100, of a run that blew up, are left out.
-func Visited(run *Result) Region {
-	if run == nil || run.Replicates() == 0 {
-		return Region{err: errors.New("sa: the run to audit is empty: give the result of sa.Run")}
-	}
-	var all [][]float64
-	for i := range min(run.Replicates(), visitedPoints) {
-		_, path, err := run.Iterates(i)
-		if err != nil {
-			return Region{err: err}
-		}
-		for _, eta := range path {
-			if moderate(eta) && (len(all) == 0 || !slices.Equal(eta, all[0])) {
-				all = append(all, eta)
-			}
-		}
-	}
-	if len(all) > visitedPoints {
-		spreadOut(all, rand.New(rand.NewPCG(0, 0)))
-		all = all[:visitedPoints]
-	}
-	region := Points(all...)
-	errors.As(run.divergence(), &region.diverged)
-	return region
-}
-
-func moderate(eta []float64) bool {
-	return !slices.ContainsFunc(eta, func(x float64) bool { return !(math.Abs(x) <= maxAuditSize) })
+	Lo, Hi []float64
+	Points [][]float64
 }
 
 // lay returns the region's points, ordered so that the first few already spread
@@ -94,32 +26,30 @@ func moderate(eta []float64) bool {
 func (r Region) lay(start []float64, rng *rand.Rand) (points [][]float64, space estimate.Space, err error) {
 	d := len(start)
 	switch {
-	case r.err != nil:
-		return nil, space, r.err
-	case r.points != nil:
-		for i, eta := range r.points {
+	case r.Points != nil:
+		for i, eta := range r.Points {
 			if len(eta) != d {
 				return nil, space, fmt.Errorf("sa: point %d of the region has length %d, but Problem.Eta0 has length %d", i, len(eta), d)
 			}
 			points = append(points, slices.Clone(eta))
 		}
-		spreadOut(points, rng)
-	case len(r.lo) == d || len(r.lo) == 1:
-		space.Lo, space.Hi = slices.Repeat(r.lo, d/len(r.lo)), slices.Repeat(r.hi, d/len(r.lo))
+		SpreadOut(points, rng)
+	case len(r.Lo) == d || len(r.Lo) == 1:
+		space.Lo, space.Hi = slices.Repeat(r.Lo, d/len(r.Lo)), slices.Repeat(r.Hi, d/len(r.Lo))
 		points = fillBox(space.Lo, space.Hi, start, rng)
-	case r.lo == nil:
+	case r.Lo == nil:
 		return nil, space, errors.New("sa: the region is empty: make one with sa.Box, sa.Points or sa.Visited")
 	default:
-		return nil, space, fmt.Errorf("sa: the box has %d coordinates, but Problem.Eta0 has length %d", len(r.lo), d)
+		return nil, space, fmt.Errorf("sa: the box has %d coordinates, but Problem.Eta0 has length %d", len(r.Lo), d)
 	}
 	space.Scale = scales(points, space.Lo != nil)
 	return points, space, nil
 }
 
-// spreadOut shuffles all points but the first, and then brings outliers forward,
+// SpreadOut shuffles all points but the first, and then brings outliers forward,
 // since suprema are often reached there: every other of the first places goes
 // to the point farthest from those before it.
-func spreadOut(points [][]float64, rng *rand.Rand) {
+func SpreadOut(points [][]float64, rng *rand.Rand) {
 	rest := points[1:]
 	rng.Shuffle(len(rest), func(i, j int) { rest[i], rest[j] = rest[j], rest[i] })
 	gaps := slices.Repeat([]float64{math.Inf(1)}, len(points))
@@ -192,4 +122,22 @@ func scales(points [][]float64, full bool) []float64 {
 		}
 	}
 	return scale
+}
+
+// extent returns the box that counts as the region: a little more than the box
+// itself or, for a set of points, than the box around them.
+func extent(points [][]float64, space estimate.Space) (lo, hi []float64) {
+	lo, hi = slices.Clone(points[0]), slices.Clone(points[0])
+	margin := 0.1
+	if space.Lo != nil {
+		points, margin = [][]float64{space.Lo, space.Hi}, 0.01
+	}
+	for i := range lo {
+		for _, eta := range points {
+			lo[i], hi[i] = min(lo[i], eta[i]), max(hi[i], eta[i])
+		}
+		slack := margin*(hi[i]-lo[i]) + 1e-12*math.Abs(hi[i])
+		lo[i], hi[i] = lo[i]-slack, hi[i]+slack
+	}
+	return lo, hi
 }
