@@ -132,7 +132,11 @@ func (a *anchored) handOver() (field func(dst, eta []float64), sqNorm func(eta [
 	}
 	pair := a.sampler(context.Background(), 1)
 	pair.Chains = 2
+	start, _, startErr := a.at(a.Eta0, false)
 	return field, func(eta []float64) float64 { // the product of two independent estimates
+		if startErr == nil && slices.Equal(eta, a.Eta0) { // all runs share it, so its error would not average out
+			return floats.Dot(start.Value, start.Value)
+		}
 		key := noise.Subkey(a.field.Key, int(math.Float64bits(floats.Sum(eta))))
 		here, err := pair.Mean(eta, 32, key)
 		there, err2 := pair.Mean(a.eta, 32, key)

@@ -43,7 +43,11 @@ func Audit(title string, r *sa.Report) *Figure {
 	}
 	verdict := r.Summary()
 	next := slices.IndexFunc(verdict, func(line string) bool { return strings.HasPrefix(line, "Next:") })
-	return Panels(strings.TrimSpace(title+"\n"+strings.Join(verdict[:max(next+1, 1)], "\n")), 2, panels[:min(len(panels), 4)]...)
+	columns := 2
+	if len(panels) == 3 {
+		columns = 3
+	}
+	return Panels(strings.TrimSpace(title+"\n"+strings.Join(verdict[:max(next+1, 1)], "\n")), columns, panels[:min(len(panels), 4)]...)
 }
 
 // evidence draws one assumption.

@@ -18,8 +18,10 @@
 //     [Schedule] and a [Bound].
 //
 // If you have no constants, [Audit] looks for assumptions that fail and estimates
-// the rest. A result can be saved, extended and joined to others with
-// [Result.Save], [Result.Extend] and [Merge]; package sweep does that over a grid.
+// the rest; package forecast says what a run will really do. [Problem.Transform] adds
+// momentum or another rule to any problem. A result can be saved, extended and
+// joined to others with [Result.Save], [Result.Extend] and [Merge]; package sweep
+// does that over a grid.
 //
 // # Rules
 //

@@ -8,6 +8,14 @@ import (
 	"github.com/biasedsa/biasedsa/pkg/sa"
 )
 
+// Audit is [sa.Audit] with a progress bar and the cell's [Context].
+func Audit(p sa.Problem, region sa.Region, s sa.AuditSettings) *sa.Report {
+	if s.Progress == nil {
+		s.Progress = Progress("auditing")
+	}
+	return Must(sa.Audit(Context(), p, region, s))
+}
+
 // ShowAudit shows the summary of an audit, which leads with its verdict, then its
 // checks as a table, and then [plotting.Audit] under the title, if the title is not
 // empty and A1 was examined. A refuted check does not fail the cell.

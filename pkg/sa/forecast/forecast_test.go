@@ -146,7 +146,7 @@ func TestRefusalsNameTheirReason(t *testing.T) {
 	}
 	cubic, walled := additive(1, func(x float64) float64 { return x * x * x }), additive(0, func(x float64) float64 { return x - 3 })
 	exactCubic := cubic
-	exactCubic.MeanField = func(dst, eta []float64) { dst[0] = math.Pow(eta[0], 3) }
+	exactCubic.MeanField = func(dst, eta []float64) { dst[0] = eta[0] * eta[0] * eta[0] }
 	walled.Project = func(eta []float64) { eta[0] = min(eta[0], 1) }
 	ring := func(q float64) sa.Problem { return must(problems.Ring(0.3, q, 1, 0.25)).Problem }
 	for name, c := range map[string]struct {

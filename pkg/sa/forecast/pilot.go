@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
 
 	"github.com/biasedsa/biasedsa/internal/dynamics"
 	"github.com/biasedsa/biasedsa/internal/estimate"
@@ -201,7 +202,8 @@ func (p *projection) checkStrays(ctx context.Context, run *sa.Result, suspect bo
 	}
 	// Another root is as good as this one, if the function cannot tell them apart.
 	there, floor := course.Last().Eta, p.f.of(slices.Clone(p.f.centre))
-	if course.End == dynamics.Settles && math.Abs(p.f.of(slices.Clone(there))-floor) <= math.Abs(p.f.of(slices.Clone(ends[worst]))-floor)/10+usual {
+	same := floats.Distance(there, p.root, 2) <= 50*mat.Norm(p.rootSpread, 2)+1e-6*floats.Distance(ends[worst], p.root, 2)
+	if course.End == dynamics.Settles && (same || math.Abs(p.f.of(slices.Clone(there))-floor) <= math.Abs(p.f.of(slices.Clone(ends[worst]))-floor)/10) {
 		return nil
 	}
 	return fmt.Errorf("%w: these steps throw some runs out of the root's reach, as to η = %s, from where the mean dynamics lead to %s; begin with smaller ones",

@@ -3,6 +3,7 @@ package forecast
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"gonum.org/v1/gonum/floats"
@@ -16,7 +17,7 @@ func (f *Forecast) String() string {
 	if f == nil || f.model == nil {
 		return "an empty forecast"
 	}
-	root := noise.Brief(f.Root)
+	root := noise.Brief(rounded(f.Root, floats.Distance(f.Root, f.model.problem.Eta0, 2)))
 	doubt := floats.Norm(f.RootErr, 2)
 	if doubt > 1e-9*floats.Norm(f.Root, 2) {
 		root += fmt.Sprintf(" ± %.1g", floats.Max(f.RootErr))
@@ -37,7 +38,7 @@ func (f *Forecast) String() string {
 	}
 	if f.Minimum != nil {
 		if distance := floats.Distance(f.Root, f.Minimum, 2); distance > 4*doubt+1e-5*max(floats.Norm(f.Root, 2), floats.Distance(f.Root, f.model.problem.Eta0, 2)) {
-			say("The drift is biased: the root lies %.3g from V's minimum, η = %s, and more steps do not close that gap.", distance, noise.Brief(f.Minimum))
+			say("The drift is biased: the root lies %.3g from V's minimum, η = %s, and more steps do not close that gap.", distance, noise.Brief(rounded(f.Minimum, distance)))
 		} else {
 			say("The root is V's minimum, as far as can be seen.")
 		}
@@ -46,6 +47,17 @@ func (f *Forecast) String() string {
 		say("Warning: %s.", w)
 	}
 	return strings.Join(lines, "\n")
+}
+
+// rounded returns x with 0 for what a search on the given scale leaves of 0.
+func rounded(x []float64, scale float64) []float64 {
+	x = slices.Clone(x)
+	for i, v := range x {
+		if math.Abs(v) < 1e-9*scale {
+			x[i] = 0
+		}
+	}
+	return x
 }
 
 // brief3 prints a vector that is known to a few percent.

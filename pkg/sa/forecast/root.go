@@ -232,12 +232,21 @@ func (b *builder) judgeRoot() error {
 
 // explainFlat tells a lone flat root from one of many, by looking for another along the direction.
 func (b *builder) explainFlat(direction []float64) error {
-	distance := cmp.Or(max(floats.Distance(b.root, b.problem.Eta0, 2), floats.Norm(b.root, 2)), 1) / 2
+	hop := max(floats.Distance(b.root, b.problem.Eta0, 2), floats.Norm(b.root, 2), 0.5) / 2
 	for _, side := range []float64{1, -1} {
-		from := floats.AddScaledTo(make([]float64, b.dim), b.root, side*max(distance, 0.25), direction)
-		if other, found := b.newton(from, 0.05); found && floats.Distance(other, from, 2) < max(distance, 0.25)/3 {
+		// It takes two hops, as a flat root is known only roughly.
+		at, way, hops := b.root, floats.ScaleTo(make([]float64, b.dim), side*hop, direction), 0
+		for ; hops < 2; hops++ {
+			from := floats.AddTo(make([]float64, b.dim), at, way)
+			other, found := b.newton(from, 0.05)
+			if !found || floats.Distance(other, from, 2) > hop/3 {
+				break
+			}
+			at, way = other, floats.SubTo(way, other, at)
+		}
+		if hops == 2 {
 			return fmt.Errorf("%w: h is 0 at η = %s, and as far as can be seen all the way to %s, so the noise decides where a run ends",
-				ErrNotIsolated, noise.Brief(b.root), noise.Brief(other))
+				ErrNotIsolated, noise.Brief(b.root), noise.Brief(at))
 		}
 	}
 	return cmp.Or(b.field.Sampler.Err(), fmt.Errorf("%w: at η = %s, along ±%s, h has no steady slope, so the usual rates do not hold (if it is only faint beside the noise, raise Settings.Effort)",

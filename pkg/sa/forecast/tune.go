@@ -168,7 +168,8 @@ func (t tuner) search(ctx context.Context) (best Advice) {
 				return math.Inf(1)
 			}
 			excess := value - t.floor
-			if cost = excess * math.Pow(a.Gamma(1)/t.largest, math.Copysign(caution, excess)); cost < least-0.02*math.Abs(cost) || cost < least && alpha == best.Alpha {
+			// Another exponent must be clearly better: 1/k goes on working past the budget.
+			if cost = excess * math.Pow(a.Gamma(1)/t.largest, math.Copysign(caution, excess)); cost < least-0.1*math.Abs(cost) || cost < least && alpha == best.Alpha {
 				best, least = a, cost
 				best.Error = value
 			}
