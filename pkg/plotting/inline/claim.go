@@ -207,6 +207,7 @@ func Outside(condition string, claims ...Claim) {
 		heading += " (deliberately outside " + condition + ")"
 	}
 	t := NewTable(heading, "measured", "predicted", "tolerance", "verdict")
+	t.mark = " data-claims"
 	var rows []record.Claim
 	var failed []string
 	for _, c := range claims {

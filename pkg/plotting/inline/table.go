@@ -18,6 +18,7 @@ import (
 type Table struct {
 	header []string
 	rows   [][]cell
+	mark   string // an attribute by which a page's style knows the kind of table
 }
 
 type cell struct {
@@ -77,7 +78,7 @@ const noMath = `class="tex2jax_ignore mathjax_ignore"`
 func (t *Table) html() string {
 	var b strings.Builder
 	align := make([]string, len(t.header))
-	b.WriteString(`<table ` + noMath + ` style="margin-left:0;table-layout:auto"><thead><tr>`)
+	b.WriteString(`<table ` + noMath + t.mark + ` style="margin-left:0;table-layout:auto"><thead><tr>`)
 	for j, heading := range t.header {
 		align[j] = "text-align:left"
 		if slices.ContainsFunc(t.rows, func(row []cell) bool { return row[j].numeric }) {
