@@ -1,24 +1,103 @@
-// Drives a running lab as a new user would: node browser.mjs ADDRESS.
-// .ci/browser starts the lab and installs what this needs.
+// Drives the lab as a new user would. .ci/browser runs this in a new workspace,
+// with the command and a certificate in the folder above.
 import assert from "node:assert/strict";
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import fs from "node:fs";
+import path from "node:path";
+import { pathToFileURL } from "node:url";
 import { chromium } from "playwright-core";
 
-const address = new URL(process.argv[2]);
+const command = path.resolve("../biasedsa");
+
+function save(name, value) {
+  fs.mkdirSync(path.dirname(name), { recursive: true });
+  fs.writeFileSync(name, JSON.stringify(value));
+}
+
+// The user has a kernel and a setting of their own, and neither may show.
+const userBase = path.resolve("../user");
+save(`${userBase}/share/jupyter/kernels/theirs/kernel.json`, { argv: ["false"], display_name: "Theirs", language: "none" });
+save(`${userBase}/settings/jupyter_config.json`, { ServerApp: { base_url: "/theirs/" } });
+
+const labs = [];
+
+// Starts a lab, with Jupyter settings if there are any, and returns its address.
+async function startLab(settings) {
+  const env = { ...process.env, PYTHONUSERBASE: userBase, JUPYTER_CONFIG_PATH: `${userBase}/settings` };
+  if (settings) {
+    // A home for the settings, which borrows the programs of the real one.
+    const home = fs.mkdtempSync(path.resolve("../home"));
+    fs.symlinkSync(`${env.BIASEDSA_HOME}/kernel`, `${home}/kernel`);
+    save(`${home}/config/jupyter_config.json`, { ServerApp: settings });
+    Object.assign(env, { PATH: `${env.BIASEDSA_HOME}/jupyter/bin:${env.PATH}`, BIASEDSA_HOME: home });
+  }
+  const flags = settings ? ["--no-completion"] : [];
+  const lab = spawn(command, ["lab", "--no-browser", "--port", "0", ...flags], { env, stdio: ["ignore", "pipe", "inherit"] });
+  labs.push({ lab, exited: once(lab, "exit") });
+  for await (const text of lab.stdout.iterator({ destroyOnReturn: false })) {
+    const [address] = /http:\S+/.exec(text) ?? [];
+    if (address) return new URL(address);
+  }
+  throw Error("the lab did not start");
+}
+
 const browser = await chromium.launch({
   executablePath: process.env.CHROMIUM,
   args: ["--disable-background-networking", "--disable-quic"],
 });
-const page = await browser.newPage({ viewport: { width: 1300, height: 1000 } });
-page.setDefaultTimeout(120_000);
+const context = await browser.newContext({ viewport: { width: 1300, height: 1000 }, ignoreHTTPSErrors: true });
+context.setDefaultTimeout(120_000);
+const page = await context.newPage();
+page.on("dialog", (dialog) => dialog.accept()); // "Leave the page?"
+let address;
 
 const notebook = page.locator(".jp-NotebookPanel:not(.lm-mod-hidden)");
 const cells = notebook.locator(".jp-CodeCell");
+const idle = () => page.getByText("Go (gonb) | Idle").waitFor();
+const printed = (cell, text) => cell.locator(".jp-OutputArea", { hasText: text }).waitFor();
+const finished = (cell) => cell.locator(".jp-InputPrompt", { hasText: /\d/ }).waitFor();
+const interrupt = () => notebook.locator('[data-command="notebook:interrupt-kernel"]').click();
+const prompts = async () => (await cells.locator(".jp-InputPrompt").allTextContents()).join(" ").replace(/\d+/g, "n");
 
-// Writes source into the last cell, which is empty, and returns that cell.
+async function menu(bar, ...items) {
+  await page.locator(".lm-MenuBar-itemLabel").getByText(bar, { exact: true }).click();
+  for (const item of items) await page.locator(".lm-Menu-itemLabel").getByText(item, { exact: true }).click();
+}
+
+// Runs all cells, calls meanwhile, and waits until none is left.
+async function runAll(meanwhile) {
+  const busy = cells.locator(".jp-InputPrompt", { hasText: "*" }).first();
+  await menu("Run", "Run All Cells");
+  await busy.waitFor();
+  await meanwhile?.();
+  await busy.waitFor({ state: "detached" });
+}
+
+// Opens a notebook in a new kernel: a file of the workspace, or one made of the sources.
+async function open(name, sources, lab = address) {
+  if (sources) {
+    save(name, {
+      nbformat: 4,
+      nbformat_minor: 5,
+      metadata: { kernelspec: { name: "gonb", display_name: "Go (gonb)", language: "go" } },
+      cells: sources.map((source, i) => ({ cell_type: "code", id: `c${i}`, metadata: {}, source, outputs: [], execution_count: null })),
+    });
+  }
+  await page.goto(new URL(lab.href.replace("notebooks/README.md", name) + "&reset").href);
+  await idle();
+}
+
+async function edit(cell, source) {
+  await cell.locator(".cm-content").click();
+  await page.keyboard.press("Control+a");
+  await page.keyboard.insertText(source);
+}
+
+// Writes source into the last cell, and returns that cell.
 async function write(source) {
   const cell = cells.nth((await cells.count()) - 1);
-  await cell.locator(".cm-content").click();
-  await page.keyboard.insertText(source);
+  await edit(cell, source);
   return cell;
 }
 
@@ -28,13 +107,43 @@ async function run(source) {
   return cell;
 }
 
-const printed = (cell, text) => cell.locator(".jp-OutputArea", { hasText: text }).waitFor();
-const finished = (cell) => cell.locator(".jp-InputPrompt", { hasText: /\d/ }).waitFor();
+const imports = ["plotting", "plotting/inline", "sa/problems"]
+  .map((name) => `import "github.com/biasedsa/biasedsa/pkg/${name}"\n`)
+  .join("");
+const say = (text) => `%%\nfmt.Println("${text}")`;
+const slider = `${imports}%%
+inline.Explore(true, []inline.Slider{{Label: "slope", Min: 1, Max: 2, Value: 1}}, func(v []float64) *plotting.Figure {
+\treturn plotting.New("A line").Line("", []float64{0, 1}, []float64{0, v[0]})
+})`;
+
+async function redraws(cell, change) {
+  const before = await cell.locator("img").getAttribute("src");
+  await change();
+  await page.waitForFunction(
+    ([cell, before]) => (cell.querySelector("img")?.src ?? before) !== before,
+    [await cell.elementHandle(), before],
+  );
+}
+
+async function slidersExplain(name, lab) {
+  await open(name, [slider, say("on")], lab);
+  await runAll();
+  await printed(cells.first(), "not behind HTTPS or a base URL");
+  assert.equal(await cells.first().locator("img").count(), 1);
+  await printed(cells.last(), "on");
+}
 
 const checks = {
   async "the lab is on loopback and wants its token"() {
     assert.equal(address.hostname, "127.0.0.1");
-    assert.equal((await fetch(new URL("/api/contents", address))).status, 403);
+    for (const name of ["/api/contents", "/nbconvert/html/notebooks/02_theorem1.ipynb"]) {
+      assert.ok([302, 403].includes((await fetch(new URL(name, address), { redirect: "manual" })).status), name);
+    }
+  },
+
+  async "it offers none of the user's own kernels"() {
+    const answer = await fetch(new URL("/api/kernelspecs" + address.search, address));
+    assert.deepEqual(Object.keys((await answer.json()).kernelspecs), ["gonb"]);
   },
 
   async "it opens on the start page"() {
@@ -48,7 +157,7 @@ const checks = {
     for (const name of ["sa", "emgmm", "pg", "plotting"]) assert.match(example, RegExp(`pkg/${name}"`));
     await page.keyboard.press("Control+Shift+L");
     await page.locator('.jp-LauncherCard[data-category="Notebook"]', { hasText: "Go (gonb)" }).click();
-    await page.getByText("Go (gonb) | Idle").waitFor();
+    await idle();
     const cell = await run(example.trim());
     await finished(cell);
     assert.equal(await cell.locator(".jp-RenderedImage img").count(), 1, await cell.innerText());
@@ -74,43 +183,183 @@ const checks = {
     await cell.locator(".cm-content").fill("");
   },
 
-  async "a slider redraws its figure"() {
-    const cell = await run(`%%
-inline.Explore(true, []inline.Slider{{Label: "slope", Min: 1, Max: 2, Value: 1}}, func(v []float64) *plotting.Figure {
-\treturn plotting.New("A line").Line("", []float64{0, 1}, []float64{0, v[0]})
-})`);
-    const before = await cell.locator("img").getAttribute("src");
-    await cell.locator("input[type=range]").press("End");
-    await page.waitForFunction(
-      ([cell, before]) => (cell.querySelector("img")?.src ?? before) !== before,
-      [await cell.elementHandle(), before],
-    );
-    await cell.getByRole("button", { name: "Stop" }).click();
-    await finished(cell);
+  async "a cell that needs an earlier one says how to run it"() {
+    await printed(await run("%%\nfmt.Println(rotation)"), "Run All Above Selected Cell");
   },
 
-  async "a long cell can be interrupted, and the kernel goes on"() {
-    const cell = await run('%%\nfmt.Println("started")\ntime.Sleep(time.Hour)');
-    await printed(cell, "started");
-    await notebook.locator('[data-command="notebook:interrupt-kernel"]').click();
-    await finished(cell);
+  async "a module that the workspace lacks is fetched"() {
+    await printed(await run('import "github.com/google/uuid"\n%%\nfmt.Println(uuid.Nil)'), "00000000-0000");
+  },
+
+  async "a cell can ask for input"() {
+    const cell = await run("%with_inputs\n!read -r word; echo heard $word");
+    await cell.locator(".jp-Stdin-input").fill("this");
+    await page.keyboard.press("Enter");
+    await printed(cell, "heard this");
+  },
+
+  async "Run All stops at an error, a panic or a failed claim"() {
+    await open("errors.ipynb", [imports, say("one"), say("two"), say("three")]);
+    for (const fault of ["undefined()", 'panic("no")', 'inline.Claims(inline.True("It holds.", false))']) {
+      await edit(cells.nth(1), `%%\n${fault}`);
+      await runAll();
+      assert.equal(await prompts(), "[n]: [n]: [ ]: [ ]:", fault);
+    }
+    await edit(cells.nth(1), say("one"));
+    await runAll();
+    await printed(cells.last(), "three");
+  },
+
+  async "■ stops Run All, whether the cell runs or compiles, and the kernel goes on"() {
+    await open("interrupt.ipynb", [say("started") + "\ntime.Sleep(time.Hour)", say("two"), say("three")]);
+    for (const wait of [() => page.getByText("Go (gonb) | Busy").waitFor(), () => printed(cells.first(), "started")]) {
+      await runAll(async () => {
+        await wait();
+        await interrupt();
+      });
+      assert.equal(await prompts(), "[n]: [ ]: [ ]:");
+    }
     await printed(await run("%%\nfmt.Println(6 * 7)"), "42");
+  },
+
+  async "a restart drops the cells that wait"() {
+    await open("restart.ipynb", [say("started") + "\ntime.Sleep(time.Hour)", '%%\nos.Create("ran")', ""]);
+    await menu("Run", "Run All Cells");
+    await printed(cells.first(), "started");
+    await menu("Kernel", "Restart Kernel…");
+    await page.locator(".jp-Dialog .jp-mod-accept").click();
+    await idle();
+    await printed(await run("%%\nfmt.Println(6 * 7)"), "42");
+    assert.ok(!fs.existsSync("ran"));
+  },
+
+  async "Run All gets past a top-level var that has been corrected"() {
+    const declare = (variance) => `var rotation = inline.Must(problems.Rotation(${variance}))`;
+    await open("stale.ipynb", [imports, declare(-1), "%%\nfmt.Println(rotation.Eta0)"]);
+    await runAll();
+    await printed(cells.nth(1), "This is a top-level var");
+    await edit(cells.nth(1), declare(1));
+    await runAll();
+    assert.equal(await prompts(), "[n]: [n]: [n]:");
+    assert.doesNotMatch(await notebook.innerText(), /Error/);
+    await printed(cells.last(), "[0 0]");
+  },
+
+  async "the arrow keys move a slider, which redraws its figure"() {
+    await open("slider.ipynb", [say("above"), slider, say("below")]);
+    const cell = cells.nth(1);
+    await runAll(async () => {
+      await cell.locator("input").click({ position: { x: 2, y: 8 } });
+      for (const [key, value] of Object.entries({ ArrowRight: "1.01", ArrowUp: "1.02", ArrowLeft: "1.01", ArrowDown: "1", End: "2" })) {
+        await redraws(cell, () => page.keyboard.press(key));
+        assert.equal(await cell.locator("output").innerText(), value, key);
+      }
+      await cell.getByRole("button", { name: "Stop" }).click();
+    });
+    await printed(cell, "slope = 2");
+    await printed(cells.last(), "below");
+  },
+
+  async "a reload frees the kernel of a slider, and leaves no dead controls"() {
+    await open("reload.ipynb", [slider, ""]);
+    await menu("Run", "Run All Cells");
+    await cells.first().locator("input").waitFor();
+    await menu("File", "Save Notebook");
+    while (!fs.readFileSync("reload.ipynb", "utf8").includes("sliders-")) await page.waitForTimeout(100);
+    await page.reload();
+    await idle();
+    await cells.first().getByText("The sliders are not running").waitFor();
+    assert.equal(await cells.first().locator("input:visible, .jp-OutputArea button:visible").count(), 0);
+    await runAll(async () => {
+      await redraws(cells.first(), () => cells.first().locator("input").press("End"));
+      await interrupt();
+    });
+  },
+
+  async "each notebook's sliders work in a fresh kernel"() {
+    for (const name of fs.readdirSync("notebooks").filter((name) => /^0[1-6]/.test(name))) {
+      const source = JSON.parse(fs.readFileSync(`notebooks/${name}`)).cells
+        .map((cell) => cell.source.join(""))
+        .find((source) => source.includes("live := false"));
+      if (!source) continue;
+      await open(`live${name}`, [source.replace("live := false", "live := true")]);
+      await runAll(async () => {
+        await redraws(cells.first(), () => cells.first().locator("input").first().press("Home"));
+        await cells.first().getByRole("button", { name: "Stop" }).click();
+      });
+    }
+  },
+
+  async "sliders say that they cannot work behind a base URL"() {
+    const lab = await startLab({ base_url: "/user/me/" });
+    lab.pathname = "/user/me" + lab.pathname;
+    await slidersExplain("base.ipynb", lab);
+  },
+
+  async "sliders say that they cannot work behind HTTPS"() {
+    const lab = await startLab({ certfile: path.resolve("../cert.pem"), keyfile: path.resolve("../key.pem") });
+    lab.protocol = "https:";
+    await slidersExplain("https.ipynb", lab);
+  },
+
+  async "the default HTML export shows no tags, and PDF and LaTeX say what they need"() {
+    await open("notebooks/02_theorem1.ipynb");
+    const exportAs = (format) => menu("File", "Save and Export Notebook As", format);
+    await exportAs("HTML");
+    const [download] = await Promise.all([page.waitForEvent("download"), page.locator(".jp-Dialog .jp-mod-accept").click()]);
+    await download.saveAs("export.html");
+    const exported = await context.newPage();
+    await exported.route(/^http/, (route) => route.abort()); // nbconvert's page would load MathJax from the web
+    await exported.goto(pathToFileURL("export.html").href);
+    assert.doesNotMatch(await exported.locator("body").innerText(), /<\/?(p|h\d|th|thead|details)\b/);
+    for (const tag of ["h1", "th", "details", "img"]) assert.ok(await exported.locator(tag).count(), tag);
+    await exported.close();
+
+    if (process.env.PATH.split(":").some((folder) => fs.existsSync(`${folder}/pandoc`))) return;
+    for (const format of ["PDF", "LaTeX"]) {
+      const [tab] = await Promise.all([context.waitForEvent("page"), exportAs(format)]);
+      await tab.getByText("export the notebook as HTML and print that").waitFor();
+      await tab.close();
+    }
+  },
+
+  async "the index and a notebook's page fit a phone, and their links lead somewhere"() {
+    execFileSync(command, ["reproduce", "notebooks/01_stochastic_approximation.ipynb"]);
+    await page.setViewportSize({ width: 390, height: 800 });
+    await page.route(/^http/, (route) => route.abort());
+    let links;
+    for (const name of ["index", "01_stochastic_approximation"]) {
+      await page.goto(pathToFileURL(`out/${name}.html`).href);
+      await page.evaluate(() => globalThis.MathJax?.startup?.promise);
+      assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 390, name);
+      const widths = await page.locator("img").evaluateAll((images) => images.map((image) => image.width));
+      assert.ok(widths.length > 0 && Math.min(...widths) > 300, `${name}: figures are ${widths} pixels wide`);
+      links ??= await page.locator('a[href*="#"]').evaluateAll((all) => all.map((a) => a.href));
+    }
+    for (const link of links.sort()) {
+      await page.goto(link);
+      assert.equal(await page.locator(":target").count(), 1, link);
+    }
   },
 };
 
-// Each check starts where the one before it ended.
+// A check that opens no notebook goes on where the one before it ended.
+const chosen = Object.entries(checks).filter(([name]) => name.match(process.argv[2] ?? ""));
 let passed = 0;
 try {
-  for (const [name, check] of Object.entries(checks)) {
+  address = await startLab();
+  for (const [name, check] of chosen) {
     await check();
     console.log("ok  ", name);
     passed++;
   }
   console.log(`browser: ${passed} passed, 0 failed`);
 } catch (error) {
-  console.error("FAIL", Object.keys(checks)[passed], "\n", error);
-  console.error("The page reads:\n", await page.locator("#jp-main-dock-panel").innerText());
+  console.error("FAIL", chosen[passed][0], "\n", error);
+  console.error("The page reads:\n", await page.locator("body").innerText());
   process.exitCode = 1;
 } finally {
   await browser.close();
+  for (const { lab } of labs) lab.kill();
+  await Promise.all(labs.map(({ exited }) => exited));
 }
