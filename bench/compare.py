@@ -1,4 +1,4 @@
-"""Run each Go benchmark and its peer in turn, and print the best time of each side."""
+"""Run each Go benchmark and its peers in turn, and print the best time of each side."""
 
 import argparse
 import os
@@ -6,12 +6,13 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numba
-import numba_peers as peers
+import numba_lanes as lanes
+import numba_peers as plain
 import numpy as np
 import sklearn
 from instances import random_mdp, write_mixture
@@ -20,15 +21,20 @@ from sklearn.mixture import GaussianMixture
 Metrics = dict[str, float]  # by unit, as Go prints them
 
 
+Side = Callable[[], Metrics]
+
+
 class Workload(NamedTuple):
     package: str
     unit: str
-    peer: Callable[[], Metrics] | None
+    peers: dict[str, Side]
 
 
-def go_benchmark(name: str, package: str, cores: int, data: Path) -> Metrics:
+def go_benchmark(name: str, package: str, cores: int, data: Path, *, portable: bool = False) -> Metrics:
     command = ["go", "test", package, "-run=^$", f"-bench=^Benchmark{name}$", f"-cpu={cores}"]
     environment = os.environ | {"BIASEDSA_BENCH_DATA": str(data), "GOMAXPROCS": str(cores)}
+    if portable:  # with fused multiply-add, as on Arm
+        environment |= {"GOAMD64": "v3", "GOFLAGS": "-tags=purego"}
     output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, env=environment).stdout
     fields = next(line for line in output.splitlines() if "ns/op" in line).split()[2:]
     metrics = {unit: float(value) for value, unit in zip(fields[::2], fields[1::2], strict=True)}
@@ -39,43 +45,76 @@ def time_numba(kernel: Callable[..., float], replicates: int, *instance: object)
     rng = np.random.Generator(np.random.SFC64(1))
     kernel(rng, 10, *instance)  # compiles
     start = time.perf_counter()
-    kernel(rng, peers.STEPS, *instance)
-    return {"ns/step": (time.perf_counter() - start) * 1e9 / (peers.STEPS * replicates)}
+    check = kernel(rng, plain.STEPS, *instance)
+    return {"ns/step": (time.perf_counter() - start) * 1e9 / (plain.STEPS * replicates), "check": check}
 
 
-def time_scikit_learn(stem: Path) -> Metrics:
+def time_scikit_learn(stem: Path, rows: int, tol: float) -> Metrics:
     train, test = (np.fromfile(stem.with_suffix(part), "<f8").reshape(-1, 8) for part in (".train", ".test"))
     start = time.perf_counter()
-    fit = GaussianMixture(8, random_state=0).fit(train)
-    return {"s/fit": time.perf_counter() - start, "heldout-loglik": fit.score(test)}
+    fit = GaussianMixture(8, tol=tol, random_state=0).fit(train[:rows])
+    return {"s/fit": time.perf_counter() - start, "heldout-loglik": fit.score(test), "rows": rows, "tol": tol}
+
+
+@cache
+def least_subsample(data: Path) -> tuple[int, float]:
+    """The fewest rows, and then the loosest tolerance, that bring scikit-learn within 0.001 of our held-out score."""
+    ours = go_benchmark("W4", "./pkg/emgmm", 1, data)["heldout-loglik"]
+    for rows in (round(20_000 * 1.25**i) for i in range(18)):
+        for tol in (1e-3, 3e-4, 1e-4, 1e-5):
+            if time_scikit_learn(data / "gmm0", rows, tol)["heldout-loglik"] >= ours - 0.001:
+                return rows, tol
+    return 10**6, 1e-4
 
 
 def workloads(data: Path) -> dict[str, Workload]:
-    rng, many = np.random.default_rng(0), peers.REPLICATES
+    rng, many = np.random.default_rng(0), plain.REPLICATES
     small, features, large = random_mdp(rng, 20, 4, 20), rng.standard_normal((20, 4, 8)), random_mdp(rng, 500, 6, 10)
     a, b = np.eye(10) + 0.1 * rng.standard_normal((10, 10)), rng.standard_normal(10)
-    linear = partial(time_numba, peers.linear, many, a, b)
+
+    def in_numba(kernel: str, *instance: object) -> dict[str, Side]:
+        return {
+            "plain Numba": partial(time_numba, getattr(plain, kernel), many, *instance),
+            "Numba in lanes": partial(time_numba, getattr(lanes, kernel), many, False, *instance),
+            "the same, own generator": partial(time_numba, getattr(lanes, kernel), many, True, *instance),
+        }
+
+    linear = in_numba("linear", a, b)
+    scalar = {"plain Numba": linear["plain Numba"]}
+    tabular: dict[str, Side] = {
+        "plain Numba": partial(time_numba, plain.tabular, 1, *large),
+        "Numba, lazy trace": partial(time_numba, lanes.tabular, 1, *large),
+    }
+    mixture: dict[str, Side] = {
+        "scikit-learn": partial(time_scikit_learn, data / "gmm0", 10**6, 1e-3),
+        "the same, subsampled": lambda: time_scikit_learn(data / "gmm0", *least_subsample(data)),
+    }
     return {
-        "W1": Workload("./pkg/emgmm", "ns/step", partial(time_numba, peers.online_em, many)),
-        "W2": Workload("./pkg/pg", "ns/step", partial(time_numba, peers.policy_gradient, many, features, *small)),
-        "W2t": Workload("./pkg/pg", "ns/step", partial(time_numba, peers.tabular, 1, *large)),
+        "W1": Workload("./pkg/emgmm", "ns/step", in_numba("online_em")),
+        "W2": Workload("./pkg/pg", "ns/step", in_numba("policy_gradient", features, *small)),
+        "W2t": Workload("./pkg/pg", "ns/step", tabular),
         "W3": Workload("./pkg/sa", "ns/step", linear),
-        "ScalarW3": Workload("./pkg/sa", "ns/step", linear),
-        "W4": Workload("./pkg/emgmm", "s/fit", partial(time_scikit_learn, data / "gmm0")),
-        "EmptyDrift": Workload("./pkg/sa", "ns/step", None),
+        "ScalarW3": Workload("./pkg/sa", "ns/step", scalar),
+        "W4": Workload("./pkg/emgmm", "s/fit", mixture),
+        "EmptyDrift": Workload("./pkg/sa", "ns/step", {}),
     }
 
 
-def compare(name: str, workload: Workload, rounds: int, data: Path) -> str:
-    sides = [partial(go_benchmark, name, workload.package, cores, data) for cores in (1, 2)]
-    runs = [[side() for side in (*sides, workload.peer) if side] for _ in range(rounds)]
+def compare(name: str, workload: Workload, rounds: int, data: Path) -> None:
+    """Print each side's best time, and how many times as long that is as ours on one core."""
+    ours = partial(go_benchmark, name, workload.package)
+    sides: dict[str, Side] = {
+        "biasedsa": partial(ours, 1, data),
+        "on two cores": partial(ours, 2, data),
+        "on the portable path": partial(ours, 1, data, portable=True),
+    } | workload.peers
+    runs = [[side() for side in sides.values()] for _ in range(rounds)]
     best = [min(side, key=lambda metrics: metrics[workload.unit]) for side in zip(*runs, strict=True)]
-    one, two, *peer = (metrics[workload.unit] for metrics in best)
-    against = f"{peer[0]:9.4g}{peer[0] / one:8.2f}×" if peer else " " * 18
-    row = f"{name:11}{workload.unit:8}{one:9.4g}{against}{one / two:11.2f}×"
-    if "heldout-loglik" in best[0]:
-        row += f"   held-out log-likelihood {best[0]['heldout-loglik']:.4f}, peer {best[2]['heldout-loglik']:.4f}"
-    return row
+    print(f"{name}, {workload.unit}")
+    for side, metrics in zip(sides, best, strict=True):
+        notes = [f"{key} {metrics[key]:.6g}" for key in ("check", "heldout-loglik", "rows", "tol") if key in metrics]
+        ratio = metrics[workload.unit] / best[0][workload.unit]
+        print(f"  {side:25}{metrics[workload.unit]:9.4g}{ratio:8.2f}×   {', '.join(notes)}".rstrip(), flush=True)
 
 
 def main() -> None:
@@ -90,9 +129,8 @@ def main() -> None:
             parser.error(f"--rounds must be positive, and workloads among {', '.join(known)}")
         write_mixture(data / "gmm0", seed=0)
         print(f"NumPy {np.__version__}, Numba {numba.__version__}, scikit-learn {sklearn.__version__}")
-        print(f"{'workload':11}{'unit':8}{'biasedsa':>9}{'peer':>9}{'ratio':>9}{'two cores':>12}")
         for name in arguments.names or known:
-            print(compare(name, known[name], arguments.rounds, data), flush=True)
+            compare(name, known[name], arguments.rounds, data)
 
 
 if __name__ == "__main__":
