@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 from instances import Floats
-from numba import int64, njit, types, uint64
+from numba import int32, int64, njit, types, uint64
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
@@ -40,7 +40,7 @@ def log(x: float) -> float:
     """For normal x > 0, to about 10⁻¹⁵."""
     bits = to_bits(x) + (0x3FF0000000000000 - 0x3FE6A09E667F3BCD)
     m = from_bits((bits & 0xFFFFFFFFFFFFF) + 0x3FE6A09E667F3BCD)
-    k = from_bits(int64(uint64(bits) >> uint64(52)) | 0x4330000000000000) - (2.0**52 + 1023)
+    k = float(int32(int32(uint64(bits) >> uint64(52)) - 1023))
     s = (m - 1) / (m + 1)
     z = s * s
     p = 1 / 9 + z * (1 / 11 + z * (1 / 13 + z * (1 / 15 + z / 17)))

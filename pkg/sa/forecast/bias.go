@@ -11,6 +11,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/biasedsa/biasedsa/internal/dynamics"
 	"github.com/biasedsa/biasedsa/internal/estimate"
 	"github.com/biasedsa/biasedsa/internal/noise"
 	"github.com/biasedsa/biasedsa/pkg/sa"
@@ -35,16 +36,14 @@ func (b *builder) measureBias() error {
 		}
 		mean, stdErr := sample.Mean()
 		for i := range mean {
+			if math.Abs(mean[i]) <= 4*stdErr[i] { // its own error must not pass for a bias, and put a floor under the curves
+				mean[i] = 0
+			}
 			b.StepBias[i], b.StepBiasErr[i] = b.StepBias[i]+mean[i], math.Hypot(b.StepBiasErr[i], stdErr[i])
 		}
 	}
-	sure := slices.Clone(b.StepBias)
-	for i, bias := range sure { // its own error must not put a floor under the curves
-		if math.Abs(bias) <= 4*b.StepBiasErr[i] {
-			sure[i] = 0
-		}
-	}
-	b.pull, b.largestBiased = estimate.Times(b.Jacobian, sure), mat.Trace(stationary)/max(floats.Dot(sure, sure), math.SmallestNonzeroFloat64)
+	b.pull = estimate.Times(b.Jacobian, b.StepBias)
+	b.largestBiased = mat.Trace(stationary) / max(floats.Dot(b.StepBias, b.StepBias), math.SmallestNonzeroFloat64)
 	return nil
 }
 
@@ -65,14 +64,16 @@ func narrowed(at func(scale float64) (noise.Sample, error)) (wide noise.Sample, 
 				break
 			}
 		}
-		wide = narrow
+		if wide = narrow; dynamics.Faint(wide, 3) { // a narrower one would only be noisier
+			break
+		}
 	}
 	return wide, err
 }
 
 // curvature returns −½∇²h[S], by second differences along the axes of S.
 func (b *builder) curvature(stationary *mat.SymDense, scale float64) (sum noise.Sample, err error) {
-	draws := b.draws(1<<20) / (b.dim * min(b.dim, 4))
+	draws := b.draws(1<<19) / (b.dim * min(b.dim, 4))
 	centre, err := b.field.At(b.root, draws)
 	if err != nil {
 		return nil, err
@@ -111,7 +112,7 @@ func (b *builder) feedback(scale float64) (noise.Sample, error) {
 		spread[i] = math.Sqrt(float64(window) * b.Noise.At(i, i))
 	}
 	sampler, gain := b.field.Sampler, 0.4*scale/b.reach(spread)
-	length := max(b.draws(1<<19)/noise.Chains/min(b.dim, 4), 32*window)
+	length := max(b.draws(3<<19)/noise.Chains/min(b.dim, 8), 32*window)
 	return sampler.Each(b.root, b.dim, 3*length, b.key(forBias), func(row []float64, key uint64) {
 		still := sampler.Settled(b.root, key)
 		ahead, behind := sampler.Walker(b.root, still.X), sampler.Walker(b.root, still.X)

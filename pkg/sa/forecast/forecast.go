@@ -78,7 +78,8 @@ type Forecast struct {
 	// A⁻¹ΣA⁻ᵀ: n times the covariance of the averaged iterate, and the least possible.
 	Noise, Averaged *mat.SymDense
 	// StepBias is b: under a small constant step γ, E η − Root ≈ γ·b, averaged or
-	// not. [Extrapolate] removes it. StepBiasErr holds its standard errors.
+	// not. [Extrapolate] removes it. StepBiasErr holds its standard errors; a part
+	// of b that does not stand out from them is left out.
 	StepBias, StepBiasErr []float64
 	// Minimum is the local minimum of the problem's V nearest the root, or nil.
 	// The distance between them is the price of a biased drift.

@@ -28,7 +28,7 @@ type model struct {
 	root          []float64
 	rootSpread    *mat.SymDense // the square root of its covariance
 	stations      []station     // from Eta0 to the root
-	pull          []float64     // A·StepBias, where that stands out from its error
+	pull          []float64     // A·StepBias
 	largestBiased float64       // the step past which the bias is no longer small beside the spread
 }
 

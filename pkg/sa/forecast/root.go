@@ -108,25 +108,38 @@ func (b *builder) measureRoot() error {
 	if err := b.checkTails(b.root); err != nil {
 		return err
 	}
-	for attempt := range 3 {
+	rough, err := b.field.Jacobian(b.root, b.plan().Jacobian)
+	if err != nil {
+		return err
+	}
+	b.inverse = estimate.PseudoInverse(rough, singular)
+	for attempt := 0; ; attempt++ {
 		at := b.root
 		h, draws, err := b.measureNoise(at, noise.Subkey(b.key(forRoot), attempt))
 		if err != nil {
 			return err
 		}
-		if err := b.measureJacobian(); err != nil {
+		// The Jacobian is measured where the last one puts the root, and must put it there too.
+		first := estimate.Times(b.inverse, h)
+		b.root = floats.SubTo(make([]float64, b.dim), at, first)
+		if err := b.measureJacobian(); errors.Is(err, noise.ErrUndefined) && b.reach(first) > 1 {
+			return b.explainFlat()
+		} else if err != nil {
 			return err
 		}
-		step := estimate.Times(b.inverse, h)
 		b.rootSpread = estimate.Root(estimate.Sandwich(b.inverse, b.Noise))
 		if b.rootSpread.ScaleSym(1/math.Sqrt(draws), b.rootSpread); b.jacobian.Vanishes || b.jacobian.Jumps || b.flat() {
 			break
 		}
-		if err := b.checkLinear(step); err != nil {
-			return err
-		}
-		if b.root = floats.SubTo(make([]float64, b.dim), at, step); b.reach(step) < 0.1 || b.steady(at) {
+		step := estimate.Times(b.inverse, h)
+		b.root = floats.SubTo(make([]float64, b.dim), at, step)
+		if doubt := b.doubt(step); doubt == nil || floats.Distance(first, step, 2) <= 2*floats.Norm(doubt, 2) {
+			if err := b.checkLinear(doubt); err != nil {
+				return err
+			}
 			break
+		} else if attempt == 2 {
+			return b.explainFlat()
 		}
 	}
 	b.Root, b.RootErr = slices.Clone(b.root), make([]float64, b.dim)
@@ -134,12 +147,6 @@ func (b *builder) measureRoot() error {
 		b.RootErr[i] = floats.Norm(mat.Row(nil, i, b.rootSpread), 2)
 	}
 	return nil
-}
-
-// steady reports whether the Jacobian, measured at eta, still holds at the root.
-func (b *builder) steady(eta []float64) bool {
-	miss, err := b.nonlinearity(eta, floats.SubTo(make([]float64, b.dim), b.root, eta))
-	return err == nil && miss < 0.005
 }
 
 // measureJacobian works hardest if the slowest rate is still unsure, as it decides most.
@@ -163,26 +170,31 @@ func (b *builder) flat() bool {
 	return !(math.Abs(b.Rate) > 4*b.rateErr+singular*mat.Norm(b.Jacobian, 2))
 }
 
-// checkLinear refuses a root whose Jacobian does not hold as far as the root is in doubt.
-func (b *builder) checkLinear(step []float64) error {
-	if b.Rate < 0 {
+// doubt returns the longest axis of the root's error; with an exact h, the last of
+// Newton's steps stands for it. It is nil if that error is only rounding, or if the
+// root is unstable along another direction, which no such error would change.
+func (b *builder) doubt(step []float64) []float64 {
+	if values, vectors := estimate.Eigen(b.rootSpread); b.field.Exact == nil && values[b.dim-1] > 0 {
+		step = floats.ScaleTo(make([]float64, b.dim), values[b.dim-1], mat.Col(nil, b.dim-1, vectors))
+	}
+	if size := floats.Norm(step, 2); size <= 1e-8*floats.Norm(b.root, 2)+1e-9*floats.Distance(b.root, b.problem.Eta0, 2) ||
+		b.Rate < 0 && math.Abs(floats.Dot(step, b.Direction)) < 0.9*size {
 		return nil
 	}
-	values, vectors := estimate.Eigen(b.rootSpread)
-	doubt := floats.ScaleTo(make([]float64, b.dim), values[b.dim-1], mat.Col(nil, b.dim-1, vectors))
-	if b.field.Exact != nil {
-		doubt = step
-	}
-	if floats.Norm(doubt, 2) <= 1e-8*floats.Norm(b.root, 2)+1e-9*floats.Distance(b.root, b.problem.Eta0, 2) {
-		return nil
-	}
-	for _, side := range []float64{10, -10} {
-		miss, err := b.nonlinearity(b.root, floats.ScaleTo(make([]float64, b.dim), side, doubt))
+	return step
+}
+
+// checkLinear refuses a root whose Jacobian does not hold well beyond its error.
+func (b *builder) checkLinear(doubt []float64) error {
+	for _, reach := range []float64{10, -10} {
+		if doubt == nil {
+			break
+		}
+		miss, err := b.nonlinearity(b.root, floats.ScaleTo(make([]float64, b.dim), reach, doubt))
 		if err != nil && !errors.Is(err, noise.ErrUndefined) {
 			return err
-		}
-		if miss > 0.5 {
-			return b.explainFlat(floats.ScaleTo(make([]float64, b.dim), 1/floats.Norm(doubt, 2), doubt))
+		} else if miss > 0.5 {
+			return b.explainFlat()
 		}
 	}
 	return nil
@@ -215,7 +227,7 @@ func (b *builder) judgeRoot() error {
 	case b.flat() && floats.Norm(estimate.Times(b.Jacobian, b.Direction), 2) > 8*b.rateErr+1e3*singular*mat.Norm(b.Jacobian, 2):
 		return fmt.Errorf("%w: they go round η = %s, and are not seen to come nearer", ErrCycle, where)
 	case b.flat() || b.jacobian.Vanishes:
-		return b.explainFlat(b.Direction)
+		return b.explainFlat()
 	case b.Rate < 0:
 		b.refusal = fmt.Errorf("%w: runs leave η = %s along ±%s like exp(%.3g·Σγ), however small the steps", ErrUnstable, where, noise.Brief(b.Direction), -b.Rate)
 		return nil
@@ -230,16 +242,18 @@ func (b *builder) judgeRoot() error {
 	return nil
 }
 
-// explainFlat tells a lone flat root from one of many, by looking for another along the direction.
-func (b *builder) explainFlat(direction []float64) error {
+// explainFlat tells a lone flat root from one of many, by looking for another along its weakest direction.
+func (b *builder) explainFlat() error {
+	b.root = b.course.Last().Eta // a step by a flat Jacobian may have led anywhere
+	_, direction := dynamics.Weakest(b.course.Last().A)
 	hop := max(floats.Distance(b.root, b.problem.Eta0, 2), floats.Norm(b.root, 2), 0.5) / 2
-	for _, side := range []float64{1, -1} {
+	for _, side := range []float64{1, -1, 0.5, -0.5} {
 		// It takes two hops, as a flat root is known only roughly.
 		at, way, hops := b.root, floats.ScaleTo(make([]float64, b.dim), side*hop, direction), 0
 		for ; hops < 2; hops++ {
 			from := floats.AddTo(make([]float64, b.dim), at, way)
 			other, found := b.newton(from, 0.05)
-			if !found || floats.Distance(other, from, 2) > hop/3 {
+			if !found || floats.Distance(other, from, 2) > math.Abs(side)*hop/2 {
 				break
 			}
 			at, way = other, floats.SubTo(way, other, at)
@@ -249,6 +263,6 @@ func (b *builder) explainFlat(direction []float64) error {
 				ErrNotIsolated, noise.Brief(b.root), noise.Brief(at))
 		}
 	}
-	return cmp.Or(b.field.Sampler.Err(), fmt.Errorf("%w: at η = %s, along ±%s, h has no steady slope, so the usual rates do not hold (if it is only faint beside the noise, raise Settings.Effort)",
+	return cmp.Or(b.field.Sampler.Err(), fmt.Errorf("%w: at η = %s, along ±%s, h has no steady slope, so the root may not be isolated, and the usual rates do not hold (if it is only faint beside the noise, raise Settings.Effort)",
 		ErrFlat, noise.Brief(b.root), noise.Brief(direction)))
 }
