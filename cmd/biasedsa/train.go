@@ -7,7 +7,10 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -15,10 +18,12 @@ import (
 )
 
 type trainOptions struct {
-	steps, lambda      float64 // steps is a float so that 1e8 parses
-	seed               uint64
-	policy, save, plot string
-	json               bool
+	steps, lambda, discount         float64 // steps is a float so that 1e8 parses
+	timeLimit                       int
+	seed                            uint64
+	objective, algorithm            string
+	policy, save, saveOptimal, plot string
+	json                            bool
 }
 
 func newTrainCommand() *cobra.Command {
@@ -26,30 +31,51 @@ func newTrainCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "train FILE",
 		Short: "Learn a policy for an MDP, and compare it with the optimum",
-		Long: `Train learns a policy by online policy gradient, and reports exactly how far it
-is from the optimum and how much of that gap is the bias of λ. Rewards are
-long-run averages a step.
+		Long: `Train learns a policy from sampled steps, and reports exactly how far it is from
+the optimum. It maximizes the long-run average reward a step or, with
+--objective return, the sum of the rewards of an episode, as Gymnasium counts it.
 
 FILE is {"P": …, "initial": […]}, where P is a Gymnasium table: state → action →
 list of [probability, next state, reward, terminated]. P alone starts in state 0.
 Python writes one with
 
   json.dump({"P": env.unwrapped.P, "initial": env.unwrapped.initial_state_distrib.tolist()},
-            open("mdp.json", "w"), default=lambda o: o.item())`,
-		Example: `  biasedsa train notebooks/data/taxi.json --save policy.json --plot taxi.png
-  biasedsa train notebooks/data/taxi.json --steps 0 --policy policy.json`,
+            open("mdp.json", "w"), default=lambda o: o.item())
+
+P leaves out the time limit: give env.spec.max_episode_steps as --time-limit.
+FILE may also hold the MDP toolbox's arrays, {"P": P[a][s][t], "R": R[s][a]}.`,
+		Example: `  biasedsa train notebooks/data/taxi.json --objective return --time-limit 200 --save policy.json
+  biasedsa train notebooks/data/taxi.json --objective return --time-limit 200 --steps 0 --policy policy.json
+  biasedsa train notebooks/data/forest.json --plot forest.png --save-optimal best.json`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd, args[0]) },
 	}
 	flags := cmd.Flags()
+	flags.StringVar(&o.objective, "objective", "average", "maximize the `GOAL`: average (reward a step) or return (of an episode)")
+	flags.Float64Var(&o.discount, "discount", 1, "in a return, weigh the reward of step k by `D`^k, with 0 < D ≤ 1")
+	flags.IntVar(&o.timeLimit, "time-limit", 0, "count at most `N` steps of an episode; 0 is no limit")
+	flags.StringVar(&o.algorithm, "algorithm", "auto", "learn by `NAME`: policy-gradient (the paper's), actor-critic, or auto")
 	flags.Float64Var(&o.steps, "steps", pg.DefaultSteps, "take `N` actions; 0 only evaluates")
-	flags.Float64Var(&o.lambda, "lambda", pg.DefaultLambda, "decay `λ` of the trace, from 0 to below 1: higher has less bias and more noise")
+	flags.Float64Var(&o.lambda, "lambda", pg.DefaultLambda, "for the average, the decay `λ` of the trace, from 0 to below 1: higher has less bias and more noise")
 	flags.Uint64Var(&o.seed, "seed", 0, "seed of the random numbers")
 	flags.StringVar(&o.policy, "policy", "", "with --steps 0, evaluate the saved policy `FILE` and not the uniform one")
 	flags.StringVar(&o.save, "save", "", "save the policy as JSON in `FILE`")
+	flags.StringVar(&o.saveOptimal, "save-optimal", "", "save the exact optimal policy as JSON in `FILE`")
 	flags.StringVar(&o.plot, "plot", "", "draw the learning curve and the bias of λ in `FILE` (.png, .svg or .pdf)")
 	flags.BoolVar(&o.json, "json", false, "print one JSON object")
 	return cmd
+}
+
+func (o trainOptions) settings() pg.Settings {
+	s := pg.Settings{Steps: int(o.steps), Lambda: cmp.Or(o.lambda, pg.NoTrace), Seed: o.seed,
+		Objective: pg.Objective{Return: o.objective == "return", TimeLimit: o.timeLimit}}
+	if o.discount < 1 {
+		s.Objective.Discount = o.discount
+	}
+	if o.algorithm != "auto" {
+		s.Algorithm = pg.Algorithm(o.algorithm)
+	}
+	return s
 }
 
 // check finds before the run what would waste it.
@@ -59,10 +85,20 @@ func (o trainOptions) check(input string) error {
 		return fmt.Errorf("--steps %v: it must be a whole number from 0 to 1e15", o.steps)
 	case !(o.lambda >= 0 && o.lambda < 1):
 		return fmt.Errorf("--lambda %v: the trace needs 0 ≤ λ < 1", o.lambda)
+	case o.objective != "average" && o.objective != "return":
+		return fmt.Errorf("--objective %s: it must be average or return", o.objective)
+	case !(o.discount > 0 && o.discount <= 1):
+		return fmt.Errorf("--discount %v: it must be above 0 and at most 1 (for the first reward alone, use --time-limit 1)", o.discount)
+	case o.timeLimit < 0:
+		return fmt.Errorf("--time-limit %d: it must be positive, or 0 for no limit", o.timeLimit)
+	case !slices.Contains([]pg.Algorithm{"auto", pg.PolicyGradient, pg.ActorCritic}, pg.Algorithm(o.algorithm)):
+		return fmt.Errorf("--algorithm %s: it must be auto, %s or %s", o.algorithm, pg.PolicyGradient, pg.ActorCritic)
+	case o.plot != "" && o.objective == "return" && o.steps == 0:
+		return errors.New("--plot: for a return it draws only the learning curve, so it needs --steps above 0")
 	case o.policy != "" && o.steps != 0:
 		return errors.New("--policy evaluates a saved policy, so it needs --steps 0")
 	}
-	return checkOutputs(input, map[string]string{"--save": o.save, "--plot": o.plot})
+	return checkOutputs(input, map[string]string{"--save": o.save, "--save-optimal": o.saveOptimal, "--plot": o.plot})
 }
 
 func (o trainOptions) run(cmd *cobra.Command, path string) error {
@@ -82,22 +118,25 @@ func (o trainOptions) run(cmd *cobra.Command, path string) error {
 	if t == nil {
 		return err
 	}
-	// An interrupted run still keeps what it learned.
 	if o.save != "" {
-		saveErr := t.Policy.Save(o.save)
-		if err != nil && saveErr == nil {
-			err = fmt.Errorf("%w; the policy so far is in %s", err, o.save)
-		}
-		err = errors.Join(err, saveErr)
+		err = o.savePolicy(t, err)
 	}
 	if t.Report == nil {
 		return err
 	}
+	if o.saveOptimal != "" {
+		err = errors.Join(err, o.saveBest(cmd.Context(), mdp, t))
+	}
+	if t.Report.Objective.Return && cmd.Flags().Changed("lambda") {
+		t.Warnings = append(t.Warnings, "--lambda has no effect on a return: use --discount")
+	}
+	// The headline goes first, wherever the library put it.
+	warnings := slices.DeleteFunc(slices.Clone(t.Warnings), func(w string) bool { return w == t.Report.Headline })
 	if o.json {
-		err = errors.Join(err, writeTrainingJSON(cmd.OutOrStdout(), mdp, t, o.seed))
+		err = errors.Join(err, o.writeJSON(cmd.OutOrStdout(), mdp, t, warnings))
 	} else {
-		err = errors.Join(err, writeTraining(cmd.OutOrStdout(), mdp, t, o.policy != ""))
-		for _, warning := range t.Warnings {
+		err = errors.Join(err, o.writeText(cmd.OutOrStdout(), mdp, t))
+		for _, warning := range warnings {
 			cmd.PrintErrln("warning:", warning)
 		}
 	}
@@ -107,6 +146,42 @@ func (o trainOptions) run(cmd *cobra.Command, path string) error {
 	return err
 }
 
+// savePolicy keeps what a run has learned, also if it ended with an error. An
+// unfinished run may have learned nothing, and so replaces no file.
+func (o trainOptions) savePolicy(t *pg.Training, runErr error) error {
+	path, extension := o.save, filepath.Ext(o.save)
+	for n := 1; t.Steps < int(o.steps); n++ {
+		if _, err := os.Lstat(path); err != nil {
+			break
+		}
+		path = fmt.Sprintf("%s.unfinished-%d%s", strings.TrimSuffix(o.save, extension), n, extension)
+	}
+	if err := t.Policy.Save(path); err != nil || runErr == nil {
+		return errors.Join(runErr, err)
+	}
+	if path != o.save {
+		return fmt.Errorf("%w; %s is unchanged, and the policy so far is in %s", runErr, o.save, path)
+	}
+	return fmt.Errorf("%w; the policy so far is in %s", runErr, path)
+}
+
+func (o trainOptions) saveBest(ctx context.Context, mdp *pg.MDP, t *pg.Training) error {
+	objective := t.Report.Objective
+	best, optimum, err := mdp.Best(ctx, objective)
+	if err != nil {
+		return err
+	}
+	worth, err := mdp.Value(ctx, best, objective)
+	if err != nil {
+		return err
+	}
+	if optimum-worth > 1e-9*math.Abs(optimum) {
+		t.Warnings = append(t.Warnings, fmt.Sprintf("the policy in %s returns %.6g: the optimum of %.6g changes its actions as time runs out, which a saved policy cannot",
+			o.saveOptimal, worth, optimum))
+	}
+	return best.Save(o.saveOptimal)
+}
+
 func (o trainOptions) train(ctx context.Context, mdp *pg.MDP, progress io.Writer) (*pg.Training, error) {
 	model, err := pg.NewModel(mdp, nil)
 	if err != nil {
@@ -114,7 +189,9 @@ func (o trainOptions) train(ctx context.Context, mdp *pg.MDP, progress io.Writer
 	}
 	update, erase := newProgress(progress, "training")
 	defer erase()
-	return pg.Train(ctx, model, pg.Settings{Steps: int(o.steps), Lambda: cmp.Or(o.lambda, pg.NoTrace), Seed: o.seed, Progress: update})
+	s := o.settings()
+	s.Progress = update
+	return pg.Train(ctx, model, s)
 }
 
 func (o trainOptions) evaluate(ctx context.Context, mdp *pg.MDP) (_ *pg.Training, err error) {
@@ -124,7 +201,7 @@ func (o trainOptions) evaluate(ctx context.Context, mdp *pg.MDP) (_ *pg.Training
 			return nil, err
 		}
 	}
-	if t.Report, err = mdp.Assess(ctx, t.Policy, o.lambda); err != nil {
+	if t.Report, err = mdp.Judge(ctx, t.Policy, o.settings().Objective, o.lambda); err != nil {
 		return nil, err
 	}
 	t.Warnings = t.Report.Warnings

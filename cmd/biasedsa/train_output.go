@@ -1,94 +1,179 @@
 package main
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"io"
 	"math"
-	"strconv"
+	"slices"
 	"text/tabwriter"
 
 	"github.com/biasedsa/biasedsa/pkg/pg"
-	"github.com/biasedsa/biasedsa/pkg/plotting"
 )
 
-func writeTrainingJSON(w io.Writer, mdp *pg.MDP, t *pg.Training, seed uint64) error {
-	r := t.Report
+// finiteOrNil makes an infinity JSON's null.
+func finiteOrNil(x float64) *float64 {
+	if math.IsInf(x, 0) {
+		return nil
+	}
+	return &x
+}
+
+// judged tells a learned or saved policy from the uniform one that stands in for none.
+func (o trainOptions) judged() bool { return o.steps > 0 || o.policy != "" }
+
+func (o trainOptions) writeJSON(w io.Writer, mdp *pg.MDP, t *pg.Training, warnings []string) error {
+	r, inf := t.Report, math.Inf(1)
+	e := pg.Episodes{Return: inf, Optimal: inf, Length: inf}
+	if r.Episodes != nil {
+		e = *r.Episodes
+	}
+	first := []string{}
+	if r.Headline != "" && o.judged() {
+		first = append(first, r.Headline)
+	}
 	return json.NewEncoder(w).Encode(struct {
-		States        int       `json:"states"`
-		Actions       int       `json:"actions"`
-		Reachable     int       `json:"reachable"`
-		Steps         int       `json:"steps"`
-		Lambda        float64   `json:"lambda"`
-		Seed          uint64    `json:"seed"`
-		Optimal       float64   `json:"optimal_reward"`
-		Limit         float64   `json:"limit_reward"`
-		Reward        float64   `json:"reward"`
-		Uniform       float64   `json:"initial_reward"`
-		Score         float64   `json:"score"`
-		Memory        float64   `json:"memory"`
-		AdvisedLambda float64   `json:"advised_lambda"`
-		Greedy        bool      `json:"greedy"`
-		Warnings      []string  `json:"warnings"`
-		Policy        pg.Policy `json:"policy"`
+		States         int          `json:"states"`
+		Actions        int          `json:"actions"`
+		Reachable      int          `json:"reachable"`
+		Steps          int          `json:"steps"`
+		Lambda         float64      `json:"lambda"`
+		Seed           uint64       `json:"seed"`
+		Objective      string       `json:"objective"`
+		Discount       float64      `json:"discount"`
+		TimeLimit      int          `json:"time_limit"`
+		Algorithm      pg.Algorithm `json:"algorithm"`
+		Optimal        float64      `json:"optimal_reward"`
+		Limit          float64      `json:"limit_reward"`
+		Reward         float64      `json:"reward"`
+		Uniform        float64      `json:"initial_reward"`
+		Return         *float64     `json:"return"`
+		OptimalReturn  *float64     `json:"optimal_return"`
+		EndProbability float64      `json:"end_probability"`
+		EpisodeLength  *float64     `json:"episode_length"`
+		Score          float64      `json:"score"`
+		Memory         float64      `json:"memory"`
+		AdvisedLambda  float64      `json:"advised_lambda"`
+		Greedy         bool         `json:"greedy"`
+		Warnings       []string     `json:"warnings"`
+		Policy         pg.Policy    `json:"policy"`
 	}{
-		mdp.States(), mdp.Actions(), len(mdp.Reachable()), t.Steps, r.Lambda, seed,
-		r.Optimal, r.Limit, r.Reward, r.Uniform, r.Score, r.Memory, r.AdvisedLambda,
-		t.Greedy, append([]string{}, t.Warnings...), t.Policy,
+		mdp.States(), mdp.Actions(), len(mdp.Reachable()), t.Steps, r.Lambda, o.seed,
+		o.objective, o.discount, o.timeLimit, t.Algorithm,
+		r.Optimal, r.Limit, r.Reward, r.Uniform,
+		finiteOrNil(e.Return), finiteOrNil(e.Optimal), e.EndProbability, finiteOrNil(e.Length),
+		r.Score, r.Memory, r.AdvisedLambda, t.Greedy, append(first, warnings...), t.Policy,
 	})
 }
 
-func writeTraining(w io.Writer, mdp *pg.MDP, t *pg.Training, saved bool) error {
-	r := t.Report
-	// Six digits, and more where an offset would hide the differences.
-	digits := 6
-	if gap := r.Optimal - r.Uniform; gap > 0 {
-		digits += int(min(max(math.Log10(math.Abs(r.Optimal)/gap), 0), 9))
+func (o trainOptions) writeText(w io.Writer, mdp *pg.MDP, t *pg.Training) error {
+	r, out := t.Report, tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
+	if r.Headline != "" {
+		fmt.Fprintf(out, "Note: %s.\n\n", r.Headline)
 	}
-	table := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
-	row := func(name string, reward float64) { fmt.Fprintf(table, "%s\t%.*g\n", name, digits, reward) }
-	fmt.Fprintf(table, "%d states (%d reachable), %d actions\n\npolicy\treward a step\n", mdp.States(), len(mdp.Reachable()), mdp.Actions())
-	row("optimal", r.Optimal)
-	row(fmt.Sprint("limit of λ = ", r.Lambda), r.Limit)
-	switch {
-	case t.Greedy:
-		row(fmt.Sprintf("learned in %d steps, made greedy", t.Steps), r.Reward)
-		row("learned, as a softmax", t.Curve.Rows[0][len(t.Curve.N)-1])
-	case t.Steps > 0:
-		row(fmt.Sprintf("learned in %d steps", t.Steps), r.Reward)
-	case saved:
-		row("saved", r.Reward)
+	fmt.Fprintf(out, "%d states (%d reachable), %d actions", mdp.States(), len(mdp.Reachable()), mdp.Actions())
+	if t.Steps > 0 {
+		fmt.Fprintf(out, "; learned by %s", t.Algorithm)
 	}
-	row("uniform", r.Uniform)
-	fmt.Fprintln(table)
-	if t.Steps > 0 || saved {
-		fmt.Fprintf(table, "Score %.3f (uniform is 0, optimal is 1). The gap to the optimum is %.3g; the bias of λ would leave %.3g.\n",
-			r.Score, max(0, r.Optimal-r.Reward), max(0, r.Optimal-r.Limit))
+	fmt.Fprintln(out)
+	if !r.Objective.Return {
+		o.writeAverages(out, t)
 	}
-	fmt.Fprintf(table, "The optimal chain has a memory of %.3g steps. Use a λ of at least %v.\n", r.Memory, r.AdvisedLambda)
-	return table.Flush()
+	if r.Episodes != nil {
+		o.writeReturns(out, t)
+	}
+	return out.Flush()
 }
 
-func plotTraining(ctx context.Context, path, title string, mdp *pg.MDP, t *pg.Training) error {
-	yardsticks := func(f *plotting.Figure) *plotting.Figure {
-		return f.HLine("optimal", t.Report.Optimal, plotting.Black, plotting.Dashed).HLine("uniform", t.Report.Uniform, plotting.Gray, plotting.Dotted)
-	}
-	var horizons, limits []float64
-	var names []string
-	for _, lambda := range []float64{0, 0.5, 0.8, 0.9, 0.95, 0.98, 0.99, 0.995, 0.999} {
-		limit, err := mdp.Limit(ctx, lambda)
-		if err != nil {
-			return err
+type worthRow struct {
+	name  string
+	worth float64
+}
+
+// policyRows names the policy at hand. If it was made greedy, the table of the
+// objective also gets the softmax.
+func (o trainOptions) policyRows(t *pg.Training, worth float64, objective bool) []worthRow {
+	switch learned := fmt.Sprintf("learned in %d steps", t.Steps); {
+	case t.Greedy:
+		rows := []worthRow{{learned + ", made greedy", worth}}
+		if soft := t.Curve.Rows[0][len(t.Curve.N)-1]; objective && !math.IsNaN(soft) {
+			rows = append(rows, worthRow{"learned, as a softmax", soft})
 		}
-		horizons, limits = append(horizons, 1/(1-lambda)), append(limits, limit)
-		names = append(names, strconv.FormatFloat(lambda, 'g', -1, 64))
+		return rows
+	case t.Steps > 0:
+		return []worthRow{{learned, worth}}
+	case o.policy != "":
+		return []worthRow{{"saved", worth}}
 	}
-	panels := []*plotting.Figure{yardsticks(plotting.New("Bias of λ").Labels("λ", "reward a step").LogX().
-		Line("limit of λ", horizons, limits, plotting.Markers, plotting.Color(1)).XTicks(horizons, names...))}
-	if t.Steps > 0 {
-		learning := plotting.New("Learning").Labels("steps", "reward a step").Curve("softmax policy, exact", t.Curve)
-		panels = append([]*plotting.Figure{yardsticks(learning)}, panels...)
+	return nil
+}
+
+// writeWorths prints the rows between those of the optimal and the uniform policy.
+func writeWorths(w io.Writer, heading string, optimal, uniform float64, rows ...worthRow) {
+	// Six digits, and more where an offset would hide the differences.
+	digits := 6
+	if gap := optimal - uniform; gap > 0 && !math.IsInf(gap, 0) {
+		digits += int(min(max(math.Log10(math.Abs(optimal)/gap), 0), 9))
 	}
-	return plotting.Panels(title, len(panels), panels...).Size(5.5*float64(len(panels)), 4).Save(path)
+	fmt.Fprintf(w, "\npolicy\t%s\n", heading)
+	for _, row := range slices.Concat([]worthRow{{"optimal", optimal}}, rows, []worthRow{{"uniform", uniform}}) {
+		if math.IsInf(row.worth, 0) {
+			fmt.Fprintf(w, "%s\tnot finite\n", row.name)
+		} else {
+			fmt.Fprintf(w, "%s\t%.*g\n", row.name, digits, row.worth)
+		}
+	}
+	fmt.Fprintln(w)
+}
+
+func (o trainOptions) writeAverages(w io.Writer, t *pg.Training) {
+	r := t.Report
+	rows := append([]worthRow{{fmt.Sprint("limit of λ = ", r.Lambda), r.Limit}}, o.policyRows(t, r.Reward, true)...)
+	writeWorths(w, "reward a step", r.Optimal, r.Uniform, rows...)
+	if o.judged() {
+		fmt.Fprintf(w, "Score %s for the reward a step (uniform is 0, optimal is 1). The gap to the optimum is %.3g; the bias of λ would leave %.3g.\n",
+			formatScore(r.Score), max(0, r.Optimal-r.Reward), max(0, r.Optimal-r.Limit))
+	}
+	fmt.Fprintf(w, "The optimal chain has a memory of %.3g steps. ", r.Memory)
+	switch {
+	case r.AdvisedLambda == r.Lambda:
+		fmt.Fprintln(w, "A higher λ has next to nothing to gain.")
+	case r.AdvisedLambda > pg.DefaultLambda && o.algorithm == string(pg.PolicyGradient):
+		fmt.Fprintf(w, "For less bias, use --lambda %v --algorithm %s.\n", r.AdvisedLambda, pg.ActorCritic)
+	case r.AdvisedLambda > pg.DefaultLambda && t.Algorithm != pg.ActorCritic:
+		fmt.Fprintf(w, "For less bias, use --lambda %v, which the actor-critic learns.\n", r.AdvisedLambda)
+	default:
+		fmt.Fprintf(w, "For less bias, use --lambda %v.\n", r.AdvisedLambda)
+	}
+}
+
+func (o trainOptions) writeReturns(w io.Writer, t *pg.Training) {
+	r, e, heading := t.Report, t.Report.Episodes, "return an episode"
+	if o.timeLimit > 0 {
+		heading = fmt.Sprintf("return within %d steps", o.timeLimit)
+	}
+	if o.discount < 1 {
+		heading += fmt.Sprint(", discounted by ", o.discount)
+	}
+	writeWorths(w, heading, e.Optimal, e.Uniform, o.policyRows(t, e.Return, r.Objective.Return)...)
+	if r.Objective.Return && o.judged() {
+		fmt.Fprintf(w, "Score %s for the return (uniform is 0, optimal is 1).\n", formatScore(r.Score))
+	}
+	length := fmt.Sprintf("lasts %.6g steps on average", e.Length)
+	if math.IsInf(e.Length, 1) {
+		length = "may go on for ever"
+	}
+	whose := "the uniform"
+	if o.judged() {
+		whose = "this"
+	}
+	fmt.Fprintf(w, "Under %s policy an episode terminates with probability %.6g, and %s.\n", whose, e.EndProbability, length)
+}
+
+// formatScore keeps 1.000 for a policy that is optimal.
+func formatScore(score float64) string {
+	if score < 1-1e-9 {
+		score = min(score, 0.999)
+	}
+	return fmt.Sprintf("%.3f", score)
 }

@@ -13,7 +13,12 @@ import (
 	"github.com/biasedsa/biasedsa/pkg/pg"
 )
 
-const forestTable = "../../notebooks/data/forest.json"
+const (
+	forestTable = "../../notebooks/data/forest.json"
+	healthTable = "../../notebooks/data/health.json"
+	lakeTable   = "../../notebooks/data/frozenlake4x4.json"
+	cliffTable  = "../../notebooks/data/cliffwalking.json"
+)
 
 func runTrain(ctx context.Context, args ...string) (string, error) {
 	var out strings.Builder
@@ -33,6 +38,11 @@ type trainFields struct {
 	Limit             float64 `json:"limit_reward"`
 	Policy            [][]float64
 	Warnings          []string
+	Algorithm         string
+	Return            *float64
+	OptimalReturn     *float64 `json:"optimal_return"`
+	Ends              float64  `json:"end_probability"`
+	Length            *float64 `json:"episode_length"`
 }
 
 func trainJSON(t *testing.T, args ...string) (fields trainFields) {
@@ -45,7 +55,7 @@ func trainJSON(t *testing.T, args ...string) (fields trainFields) {
 }
 
 func TestTrainOnlyEvaluates(t *testing.T) {
-	got := trainJSON(t, "../../notebooks/data/frozenlake4x4.json", "--steps", "0")
+	got := trainJSON(t, lakeTable, "--steps", "0")
 	if got.States != 16 || got.Reachable != 11 || len(got.Policy) != 16 || len(got.Warnings) != 1 || got.Reward != got.Initial ||
 		math.Abs(got.Optimal-0.0179738562) > 1e-9 || math.Abs(got.Initial-0.0018168277) > 1e-9 {
 		t.Errorf("got %+v", got)
@@ -67,7 +77,7 @@ func TestTrainSavesWhatItReports(t *testing.T) {
 }
 
 func TestTrainTakesLambdaZeroAtItsWord(t *testing.T) {
-	out, err := runTrain(t.Context(), "../../notebooks/data/frozenlake4x4.json", "--steps", "1e4", "--lambda", "0")
+	out, err := runTrain(t.Context(), lakeTable, "--steps", "1e4", "--lambda", "0")
 	if err != nil || !strings.Contains(out, "limit of λ = 0 ") || !strings.Contains(out, "warning: λ = 0 is too short-sighted") {
 		t.Errorf("got %v and %q", err, out)
 	}
@@ -83,6 +93,54 @@ func TestTrainKeepsAnInterruptedPolicy(t *testing.T) {
 	if _, err := pg.LoadPolicy(policy); err != nil {
 		t.Error(err)
 	}
+
+	good := trainJSON(t, forestTable, "--steps", "1e5", "--save", policy)
+	for _, beside := range []string{"policy.unfinished-1.json", "policy.unfinished-2.json"} {
+		_, err := runTrain(ctx, forestTable, "--save", policy)
+		if _, loadErr := pg.LoadPolicy(filepath.Join(filepath.Dir(policy), beside)); loadErr != nil || !strings.Contains(err.Error(), beside) {
+			t.Errorf("got %v and %v", err, loadErr)
+		}
+	}
+	if kept := trainJSON(t, forestTable, "--steps", "0", "--policy", policy); kept.Reward != good.Reward {
+		t.Errorf("the file earned %v, and now %v", good.Reward, kept.Reward)
+	}
+}
+
+func TestTrainForTheReturn(t *testing.T) {
+	plot := filepath.Join(t.TempDir(), "curve.svg")
+	got := trainJSON(t, cliffTable, "--objective", "return", "--steps", "2e5", "--plot", plot)
+	if got.Algorithm != "actor-critic" || math.Abs(*got.Return+13) > 1e-9 || *got.OptimalReturn != -13 || got.Ends != 1 || math.Abs(*got.Length-13) > 1e-9 {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestTrainSaysFirstThatTheReturnIsPoor(t *testing.T) {
+	out, err := runTrain(t.Context(), healthTable, "--steps", "1e5")
+	if first, _, _ := strings.Cut(out, "\n"); err != nil || !strings.Contains(first, "1215") || !strings.Contains(first, "--objective return") {
+		t.Errorf("got %v and %q", err, out)
+	}
+	got := trainJSON(t, cliffTable, "--steps", "3e5")
+	if !strings.Contains(got.Warnings[0], "--objective return") || got.Return != nil || got.Length != nil || got.Ends != 0 || *got.OptimalReturn != -13 {
+		t.Errorf("got %+v", got)
+	}
+	if got := trainJSON(t, forestTable, "--steps", "0"); got.Return != nil || got.OptimalReturn != nil {
+		t.Errorf("a table with no episodes has returns: %+v", got)
+	}
+}
+
+func TestTrainSavesTheOptimalPolicy(t *testing.T) {
+	best := filepath.Join(t.TempDir(), "best.json")
+	for flags, want := range map[string][2]float64{
+		"--discount=1": {0.823529, 0.823529}, "--discount=0.99": {0.542026, 0.542026}, "--time-limit=100": {0.744190, 0.740165},
+	} {
+		args := []string{lakeTable, "--objective", "return", "--steps", "0", flags}
+		saving := trainJSON(t, append(args, "--save-optimal", best)...)
+		saved := trainJSON(t, append(args, "--policy", best)...)
+		warned := strings.Contains(strings.Join(saving.Warnings, ""), "as time runs out")
+		if math.Abs(*saved.OptimalReturn-want[0]) > 1e-6 || math.Abs(*saved.Return-want[1]) > 1e-6 || warned != (want[0] != want[1]) {
+			t.Errorf("%s: returns %v of %v, with %q", flags, *saved.Return, *saved.OptimalReturn, saving.Warnings)
+		}
+	}
 }
 
 func TestTrainRefuses(t *testing.T) {
@@ -95,6 +153,12 @@ func TestTrainRefuses(t *testing.T) {
 		"--steps -1":          {forestTable, "--steps", "-1"},
 		"--steps 1.5":         {forestTable, "--steps", "1.5"},
 		"--lambda 1":          {forestTable, "--lambda", "1"},
+		"average or return":   {forestTable, "--objective", "total"},
+		"--discount 0":        {forestTable, "--discount", "0"},
+		"--time-limit -1":     {forestTable, "--time-limit", "-1"},
+		"--algorithm sarsa":   {forestTable, "--algorithm", "sarsa"},
+		"return is infinite":  {forestTable, "--objective", "return"},
+		"both name":           {forestTable, "--save", broken, "--save-optimal", broken},
 		"needs --steps 0":     {forestTable, "--policy", "p.json"},
 		"must end in .png":    {forestTable, "--plot", "curve.gif"},
 		"there is no folder":  {forestTable, "--save", filepath.Join(dir, "missing", "p.json")},

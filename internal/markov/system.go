@@ -11,6 +11,8 @@ import (
 const (
 	// MaxDense is the most states that are solved as a dense matrix, in 200 MB.
 	MaxDense = 5000
+	// MaxDelay is the longest mean wait that leastLeak leaves unharmed.
+	MaxDelay = 1e-12 / leastLeak
 
 	fewStates = 32      // below it a sparse matrix saves nothing
 	maxFill   = 1 << 22 // entries that sparse elimination may add to a chain

@@ -11,20 +11,36 @@ import (
 // BenchmarkW2 runs 256 replicates on a dense 20×4 MDP with 8 normal features.
 func BenchmarkW2(b *testing.B) {
 	m := must(pg.RandomMDP(20, 4, 20, 1))
-	benchmark(b, must(pg.NewModel(m, normalFeatures(m, 8, rand.New(rand.NewPCG(1, 2))))), 256)
+	benchmark(b, must(pg.NewModel(m, normalFeatures(m, 8, rand.New(rand.NewPCG(1, 2))))), sa.Settings{Replicates: 256})
 }
 
 // BenchmarkW2t runs one tabular replicate on a 500×6 MDP with 10 successors a pair.
 func BenchmarkW2t(b *testing.B) {
-	benchmark(b, must(pg.NewModel(must(pg.RandomMDP(500, 6, 10, 1)), nil)), 1)
+	benchmark(b, must(pg.NewModel(must(pg.RandomMDP(500, 6, 10, 1)), nil)), sa.Settings{Replicates: 1})
 }
 
-func benchmark(b *testing.B, model *pg.Model, replicates int) {
-	const steps = 100_000
+// BenchmarkW2tAveraged is W2t with the Polyak average, and should take under twice as long.
+func BenchmarkW2tAveraged(b *testing.B) {
+	benchmark(b, tabular(must(pg.RandomMDP(500, 6, 10, 1))), sa.Settings{Replicates: 1, Average: true})
+}
+
+// BenchmarkTrain makes the default run of 10⁷ steps, with its report, on each table of goals.
+func BenchmarkTrain(b *testing.B) {
+	for _, g := range goals() {
+		b.Run(g.name, func(b *testing.B) {
+			for b.Loop() {
+				must(pg.Train(b.Context(), tabular(g.mdp), pg.Settings{Objective: g.objective}))
+			}
+		})
+	}
+}
+
+func benchmark(b *testing.B, model *pg.Model, s sa.Settings) {
+	s.Gamma, s.Steps = sa.Power(0.5, 0.5, 0), 100_000
 	p := must(model.Problem(pg.Method{Lambda: 0.9}))
 	b.ResetTimer()
 	for range b.N { // b.Loop would run the first of -cpu 1,2 on two cores
-		must(sa.Run(b.Context(), p, sa.Settings{Gamma: sa.Power(0.5, 0.5, 0), Steps: steps, Replicates: replicates}))
+		must(sa.Run(b.Context(), p, s))
 	}
-	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*steps*replicates), "ns/step")
+	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*s.Steps*s.Replicates), "ns/step")
 }

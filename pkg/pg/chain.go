@@ -2,6 +2,8 @@ package pg
 
 import (
 	"context"
+	"errors"
+	"slices"
 
 	"github.com/biasedsa/biasedsa/internal/markov"
 )
@@ -52,4 +54,21 @@ func (c *chain) relative(f, average []float64, lambda float64) ([]float64, error
 		return c.Discounted(c.ctx, f, average, lambda)
 	}
 	return c.Poisson(f, average)
+}
+
+// errTooRare refuses what the solver would get wrong.
+var errTooRare = errors.New("pg: no exact answer: the result hangs on transitions too rare for float64; set the least probabilities to 0, or raise them")
+
+// checkedDelays returns the chain's Delays, unless one is too long to trust in a
+// closed class or, if the result depends on them, among the transient states.
+func (c *chain) checkedDelays(transient bool) ([]float64, error) {
+	delays, err := c.Delays()
+	if err != nil {
+		return nil, err
+	}
+	tooLong := func(s int) bool { return !(delays[s] < markov.MaxDelay) }
+	if transient && tooLong(c.Instant) || slices.ContainsFunc(slices.Concat(c.Classes...), tooLong) {
+		return nil, errTooRare
+	}
+	return delays, nil
 }

@@ -76,10 +76,14 @@ func sure(next int, reward float64) []pg.Outcome {
 
 // affine returns m with each reward r replaced by scale·r + offset.
 func affine(m *pg.MDP, scale, offset float64) *pg.MDP {
+	return mapRewards(m, func(r float64) float64 { return scale*r + offset })
+}
+
+func mapRewards(m *pg.MDP, f func(float64) float64) *pg.MDP {
 	return must(pg.NewMDPFunc(m.States(), m.Actions(), func(s, a int) []pg.Outcome {
 		outcomes := m.Outcomes(s, a)
 		for i := range outcomes {
-			outcomes[i].Reward = scale*outcomes[i].Reward + offset
+			outcomes[i].Reward = f(outcomes[i].Reward)
 		}
 		return outcomes
 	}, m.Initial()))

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/biasedsa/biasedsa/internal/markov"
 )
@@ -20,17 +21,20 @@ const (
 type Outcome struct {
 	Probability float64
 	Next        int
-	Reward      float64
+	// Reward may be −Inf, or anything below −10¹⁰⁰, which forbids the action.
+	Reward float64
 	// Terminated ends the episode: Reward is paid, Next is ignored, and the
 	// next state is drawn from the initial law.
 	Terminated bool
 }
 
+func (o Outcome) forbids() bool { return o.Probability > 0 && o.Reward < -maxReward }
+
 func (o Outcome) check(states int) error {
 	switch {
 	case !(o.Probability >= 0):
 		return fmt.Errorf("probability %v is not between 0 and 1", o.Probability)
-	case !(math.Abs(o.Reward) <= maxReward):
+	case !(math.Abs(o.Reward) <= maxReward) && (o.Probability > 0 || !(o.Reward < 0)):
 		return fmt.Errorf("reward %v is not a number within ±%g", o.Reward, maxReward)
 	case !o.Terminated && (o.Next < 0 || o.Next >= states):
 		return fmt.Errorf("next state %d is not between 0 and %d", o.Next, states-1)
@@ -55,11 +59,14 @@ type MDP struct {
 	low, high float64 // range of R over reachable states
 	partial   bool    // some state lacks some action
 	warnings  []string
+
+	once func() *MDP // absorbing, built when first needed
 }
 
 // NewMDP builds an MDP from a table in which table[s][a] lists the outcomes of
-// action a in state s. A state does not offer the actions that have no outcomes.
-// Outcomes may repeat a next state. A nil initial law starts in state 0.
+// action a in state s. A state does not offer an action that has no outcomes,
+// whose probabilities are all 0, or that is forbidden by its reward. Outcomes may
+// repeat a next state. A nil initial law starts in state 0.
 func NewMDP(table [][][]Outcome, initial []float64) (*MDP, error) {
 	actions := 0
 	for _, row := range table {
@@ -89,18 +96,24 @@ func NewDenseMDP(p [][][]float64, r [][]float64, initial []float64) (*MDP, error
 			if len(law) != len(p) {
 				return nil, fmt.Errorf("pg: state %d, action %d: %d probabilities for %d states", s, a, len(law), len(p))
 			}
-			for t, prob := range law {
-				// Keeping one zero lets a row of zeros be refused for its sum.
-				if prob != 0 || t == 0 {
-					table[s][a] = append(table[s][a], Outcome{Probability: prob, Next: t, Reward: r[s][a]})
-				}
-			}
+			table[s][a] = denseRow(law, func(int) float64 { return r[s][a] })
 		}
 	}
 	return NewMDP(table, initial)
 }
 
-// NewMDPFunc is like [NewMDP], but calls outcomes once for each state and action.
+// denseRow lists the outcomes of a law over all states.
+func denseRow(law []float64, reward func(next int) float64) (outcomes []Outcome) {
+	for next, prob := range law {
+		// Keeping one zero tells a row of zeros from no row.
+		if prob != 0 || next == 0 {
+			outcomes = append(outcomes, Outcome{Probability: prob, Next: next, Reward: reward(next)})
+		}
+	}
+	return outcomes
+}
+
+// NewMDPFunc is like [NewMDP], but calls outcomes once for each state and action, in order.
 func NewMDPFunc(states, actions int, outcomes func(state, action int) []Outcome, initial []float64) (*MDP, error) {
 	if err := checkSize(states, actions); err != nil {
 		return nil, err
@@ -108,23 +121,50 @@ func NewMDPFunc(states, actions int, outcomes func(state, action int) []Outcome,
 	if outcomes == nil {
 		return nil, errors.New("pg: the transition function is nil")
 	}
-	m := &MDP{states: states, actions: actions, next: markov.NewSparse(states*actions+1, 0)}
-	for s := range states {
-		for a := range actions {
-			if err := m.addRow(outcomes(s, a)); err != nil {
-				return nil, fmt.Errorf("pg: state %d, action %d: %w", s, a, err)
-			}
-			m.partial = m.partial || !m.offers(s*actions+a)
-		}
-	}
-	if err := m.addInitial(initial); err != nil {
-		return nil, fmt.Errorf("pg: initial law: %w", err)
-	}
-	if err := m.explore(); err != nil {
+	m, err := build(states, actions, outcomes, initial)
+	if err != nil {
 		return nil, err
 	}
 	m.alias = aliasTables(m.next)
 	return m, nil
+}
+
+// build makes a table that can be solved, but not yet drawn from.
+func build(states, actions int, outcomes func(state, action int) []Outcome, initial []float64) (*MDP, error) {
+	m := &MDP{states: states, actions: actions, next: markov.NewSparse(states*actions+1, 0)}
+	m.once = sync.OnceValue(m.absorbing)
+	var zeros []int
+	for pair := range states * actions {
+		s, a := pair/actions, pair%actions
+		row := outcomes(s, a)
+		if len(row) > 0 && !slices.ContainsFunc(row, func(o Outcome) bool { return o.Probability != 0 }) {
+			row, zeros = nil, append(zeros, pair)
+		}
+		if slices.ContainsFunc(row, Outcome.forbids) {
+			row = nil
+		}
+		if err := m.addRow(row); err != nil {
+			return nil, fmt.Errorf("pg: state %d, action %d: %w", s, a, err)
+		}
+		m.partial = m.partial || !m.offers(pair)
+	}
+	if len(zeros) > 0 {
+		m.warnings = []string{fmt.Sprintf("an action whose probabilities are all 0 is taken as not offered: the table has %d, the first being action %d in state %d",
+			len(zeros), zeros[0]%actions, zeros[0]/actions)}
+	}
+	if err := m.addInitial(initial); err != nil {
+		return nil, fmt.Errorf("pg: initial law: %w", err)
+	}
+	return m, m.explore()
+}
+
+// derive builds a variant of m, with its initial law, from outcomes known to be valid.
+func (m *MDP) derive(states int, outcomes func(state, action int) []Outcome) *MDP {
+	derived, err := build(states, m.actions, outcomes, append(m.Initial(), make([]float64, states-m.states)...))
+	if err != nil {
+		panic(err)
+	}
+	return derived
 }
 
 func checkSize(states, actions int) error {
@@ -217,11 +257,12 @@ func (m *MDP) explore() error {
 }
 
 func (m *MDP) deadEnd(pair, state int) error {
+	const rule = "an action is not offered if its probabilities sum to 0 or it may pay −Infinity"
 	if pair == m.startPair() {
-		return fmt.Errorf("pg: state %d is a starting state but has no actions (states are numbered from 0)", state)
+		return fmt.Errorf("pg: state %d is a starting state but has no actions (states are numbered from 0, and %s)", state, rule)
 	}
-	return fmt.Errorf("pg: state %d, action %d leads to state %d, which has no actions: give it one, or mark the transition as terminated",
-		pair/m.actions, pair%m.actions, state)
+	return fmt.Errorf("pg: state %d, action %d leads to state %d, which has no actions: give it one, or mark the transition as terminated (%s)",
+		pair/m.actions, pair%m.actions, state, rule)
 }
 
 // startPair is the row of next that holds the initial law.

@@ -105,26 +105,25 @@ func TestOptimalIsTheBestOfAllPolicies(t *testing.T) {
 		rnd := drawRand(t)
 		m := awkwardMDP(rnd, 1+rnd.IntN(6), 1+rnd.IntN(3))
 		near(t, "uniform", must(m.Reward(t.Context(), m.Uniform())), denseReward(m, m.Uniform()), 1e-10)
-		best, p := math.Inf(-1), m.Uniform()
-		var try func(s int)
-		try = func(s int) {
-			if s == m.States() {
-				best = max(best, denseReward(m, p))
-				return
-			}
-			for a := range m.Actions() {
-				if m.Outcomes(s, a) != nil {
-					clear(p[s])
-					p[s][a] = 1
-					try(s + 1)
-				}
-			}
-		}
-		try(0)
+		best := math.Inf(-1)
+		eachPolicy(m, func(p pg.Policy) { best = max(best, denseReward(m, p)) })
 		policy, reward, err := m.Optimal(t.Context())
 		near(t, "optimal", must(reward, err), best, 1e-10)
 		near(t, "its policy", denseReward(m, policy), best, 1e-10)
 	})
+}
+
+// Rounds with one closed class and with several must compare fairly, also where a
+// state is unreachable.
+func TestOptimalIgnoresUnreachableStates(t *testing.T) {
+	m := parse(`{"initial": [0.25, 0.75, 0, 0, 0, 0], "P": [
+		[[[0.7,3,-1.7], [0.3,5,-1.7]], [], [[1,3,1.3]]],
+		[[[0.7,3,-0.8], [0.3,5,-0.8]], [[1,2,2]], [[1,5,0]]],
+		[[[1,2,0]], [[1,2,-1]], [[1,2,1]]],
+		[[[0.7,0,-1.1], [0.3,5,-1.1]], [[1,0,1]], [[0.7,3,-0.3], [0.3,5,-0.3]]],
+		[[[1,4,1]]],
+		[[[1,5,1]], [[1,5,-1]]]]}`)
+	near(t, "optimal", optimal(t.Context(), m), 1.11625, 1e-12)
 }
 
 func TestRingStaysSparse(t *testing.T) {

@@ -212,8 +212,13 @@ func (m *Model) Score(eta []float64, state, action int) ([]float64, error) {
 	}
 	score, weights := make([]float64, m.dim), make([]float64, m.actions)
 	m.softmax(weights, eta, state)
-	floats.Scale(-1, weights)
-	weights[action]++
-	m.addFeatures(score, state, weights)
+	m.addScore(score, state, action, weights)
 	return score, nil
+}
+
+// addScore adds ψ(s,a) = x(s,a) − Σ_b Π(b; s)·x(s,b) to dst, and uses up prob = Π(·; s).
+func (m *Model) addScore(dst []float64, s, a int, prob []float64) {
+	floats.Scale(-1, prob)
+	prob[a]++
+	m.addFeatures(dst, s, prob)
 }

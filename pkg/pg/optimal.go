@@ -11,8 +11,13 @@ import (
 	"github.com/biasedsa/biasedsa/internal/markov"
 )
 
-// tie is the relative difference below which two actions count as equal.
-const tie = 1e-13
+const (
+	// tie is the relative difference below which two actions count as equal.
+	tie = 1e-13
+	// blur is the doubt about an action, over the range of rewards, past which no
+	// optimum is given. It takes a chain that needs 10⁹ steps to mix.
+	blur = 1e-4
+)
 
 // Reward returns the exact long-run average reward a step of a policy, from the
 // initial law.
@@ -25,8 +30,12 @@ func (m *MDP) Reward(ctx context.Context, p Policy) (float64, error) {
 }
 
 func (m *MDP) averageReward(ctx context.Context, prob []float64) (float64, error) {
-	gain, err := newChain(ctx, m, prob).gain()
+	c := newChain(ctx, m, m.visited(prob))
+	gain, err := c.gain()
 	if err != nil {
+		return 0, err
+	}
+	if _, err := c.checkedDelays(len(c.Classes) > 1); err != nil {
 		return 0, err
 	}
 	return gain[m.states] + m.offset(), nil
@@ -36,7 +45,7 @@ func (m *MDP) averageReward(ctx context.Context, prob []float64) (float64, error
 // reward, and that reward. It uses Howard's policy iteration for several closed
 // classes, so it assumes nothing of the chain.
 func (m *MDP) Optimal(ctx context.Context) (Policy, float64, error) {
-	prob, err := m.iteratePolicies(ctx, 1)
+	prob, err := m.iteratePolicies(ctx, 1, nil)
 	if err != nil {
 		return nil, 0, err
 	}
@@ -45,11 +54,15 @@ func (m *MDP) Optimal(ctx context.Context) (Policy, float64, error) {
 }
 
 // iteratePolicies maximizes the reward discounted by lambda, or at 1 its average.
-// It starts from the uniform policy, which sees every reward from every state.
-func (m *MDP) iteratePolicies(ctx context.Context, lambda float64) ([]float64, error) {
-	it := improver{mdp: m, lambda: lambda, into: m.next.Transpose(m.states + 1), prob: slices.Concat(m.Uniform()...)}
+// Without a first policy it starts from the uniform one, which sees every reward
+// from every state.
+func (m *MDP) iteratePolicies(ctx context.Context, lambda float64, first []float64) ([]float64, error) {
+	it := improver{mdp: m, lambda: lambda, into: m.next.Transpose(m.states + 1), prob: first}
+	if first == nil {
+		it.prob = slices.Concat(m.Uniform()...)
+	}
 	var best []float64
-	bestGain, bestValue := math.Inf(-1), math.Inf(-1)
+	bestGain, bestValue, bestBlurred := math.Inf(-1), math.Inf(-1), true
 	// Without rounding every round is better than the last. With it, tied
 	// actions could swap for ever, so stop after a few rounds without progress.
 	const patience = 4
@@ -58,24 +71,25 @@ func (m *MDP) iteratePolicies(ctx context.Context, lambda float64) ([]float64, e
 		if err != nil {
 			return nil, err
 		}
-		if round == 0 && lambda == 1 {
-			it.improve(gain, value)
+		evaluated := slices.Clone(it.prob)
+		changed, blurred := it.improve(gain, value)
+		if round == 0 && lambda == 1 && first == nil {
 			it.settleTies()
 			continue
 		}
 		g, v := floats.Sum(gain), floats.Sum(value)
 		slack := tie * floats.Norm(gain, 1)
-		if g > bestGain+slack || g >= bestGain-slack && v > bestValue {
-			best, bestGain, bestValue, idle = slices.Clone(it.prob), g, v, 0
+		if g > bestGain+slack || g >= bestGain-slack && (v > bestValue || !changed) {
+			best, bestGain, bestValue, bestBlurred, idle = evaluated, g, v, blurred, 0
 		} else {
 			idle++
 		}
-		if !it.improve(gain, value) {
-			if g >= bestGain-slack {
-				return it.prob, nil
-			}
+		if !changed {
 			break
 		}
+	}
+	if bestBlurred {
+		return nil, errTooRare
 	}
 	return best, nil
 }
@@ -98,14 +112,19 @@ func (it *improver) evaluate(ctx context.Context) (gain, value []float64, err er
 	} else if gain, err = c.gain(); err != nil {
 		return nil, nil, err
 	}
+	for s, reachable := range it.mdp.reachable {
+		gain[s] *= float64(indicator(reachable)) // the rounds are compared by their sums
+	}
 	value, err = c.relative(c.reward, gain, it.lambda)
 	return gain, value, err
 }
 
 // improve moves toward classes of higher gain or, if none is in reach, toward
-// higher values among the actions that keep the gain. It reports any change.
-func (it *improver) improve(gain, value []float64) bool {
+// higher values among the actions that keep the gain. It reports any change, and
+// whether the values fail to prove the policy optimal, as their rounding can.
+func (it *improver) improve(gain, value []float64) (changed, blurred bool) {
 	m := it.mdp
+	doubt, least := 0.0, m.high // the largest advantage not ruled out; the policy's least reward
 	rise := slices.Repeat([]float64{math.Inf(-1)}, len(m.reward))
 	advantage := slices.Clone(rise)
 	for s, reachable := range m.reachable {
@@ -125,9 +144,19 @@ func (it *improver) improve(gain, value []float64) bool {
 			r := m.reward[pair] - m.offset()
 			change, size = m.change(pair, value, value[s], it.lambda)
 			advantage[pair] = r - gain[s] + change - tie*(size+math.Abs(r)+math.Abs(gain[s]))
+			if it.prob[pair] > 0 {
+				// Its own actions have no advantage, so what they show is error.
+				least, doubt = min(least, m.reward[pair]), max(doubt, math.Abs(r-gain[s]+change))
+				continue
+			}
+			for _, e := range m.next.Row(pair) {
+				change += tie * e.Val * math.Abs(value[e.Col]) * float64(indicator(e.Col != s))
+			}
+			doubt = max(doubt, r-gain[s]+change)
 		}
 	}
-	return it.sweep(rise, 1) || it.sweep(advantage, it.lambda)
+	unbeatable := least == m.high || it.lambda == 1 && gain[m.states]+m.offset() == m.high
+	return it.sweep(rise, 1) || it.sweep(advantage, it.lambda), !unbeatable && doubt > blur*(m.high-least)
 }
 
 // change returns the mean of λ·f(next) − from after a pair, and the size of the

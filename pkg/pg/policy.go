@@ -33,6 +33,39 @@ func (m *MDP) Uniform() Policy {
 	return newPolicy(prob, m.actions)
 }
 
+// completed gives its first action to each state that prob leaves without one.
+func (m *MDP) completed(prob []float64) []float64 {
+	for s, row := range newPolicy(prob, m.actions) {
+		for pair := range m.pairs(s) {
+			if floats.Sum(row) == 0 {
+				prob[pair] = 1
+			}
+			break
+		}
+	}
+	return prob
+}
+
+// visited returns prob without the rows of the states that it never comes to.
+func (m *MDP) visited(prob []float64) []float64 {
+	kept, seen := make([]float64, len(prob)), make([]bool, m.states+1)
+	seen[m.states] = true
+	for queue := []int{m.startPair()}; len(queue) > 0; queue = queue[1:] {
+		for _, e := range m.next.Row(queue[0]) {
+			if seen[e.Col] {
+				continue
+			}
+			seen[e.Col] = true
+			for pair := range m.pairs(e.Col) {
+				if kept[pair] = prob[pair]; prob[pair] > 0 {
+					queue = append(queue, pair)
+				}
+			}
+		}
+	}
+	return kept
+}
+
 // greedy returns the policy that always takes the likeliest action of p.
 func (p Policy) greedy() Policy {
 	greedy := newPolicy(make([]float64, len(p)*len(p[0])), len(p[0]))
@@ -133,11 +166,20 @@ func parsePolicy(text []byte) (Policy, error) {
 	if header.Version != policyVersion {
 		return nil, fmt.Errorf("pg: the policy has version %d, but this release reads version %d", header.Version, policyVersion)
 	}
-	var body struct{ Policy Policy }
+	var body struct{ Policy [][]*float64 }
 	if err := json.Unmarshal(text, &body); err != nil {
 		return nil, fmt.Errorf("pg: \"policy\" must be a list of lists of probabilities: %w", err)
 	}
-	return body.Policy, body.Policy.check()
+	p := make(Policy, len(body.Policy))
+	for s, row := range body.Policy {
+		if row == nil || slices.Contains(row, nil) {
+			return nil, fmt.Errorf("pg: policy: state %d has null where probabilities belong", s)
+		}
+		for _, prob := range row {
+			p[s] = append(p[s], *prob)
+		}
+	}
+	return p, p.check()
 }
 
 // load parses the JSON file at path, and names it in any error.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"math/rand/v2"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -30,13 +29,6 @@ type Method struct {
 	Entropy float64
 }
 
-// The places in X = (S, A, G…).
-const (
-	stateAt = iota
-	actionAt
-	traceAt
-)
-
 // Problem returns the method as a stochastic approximation scheme from η = 0.
 //
 // Its noise is X = (S, A, G…), its drift is H = −G·R, and X0 = (States, 0, 0…)
@@ -48,8 +40,8 @@ const (
 // chosen method: −h_λ for the plain one. These write NaN where [Model.Exact]
 // returns an error.
 //
-// With tabular features [sa.Run] takes O(Actions) a step, and with a table and
-// given features it advances many replicates at once.
+// With tabular features [sa.Run] takes O(Actions) a step, also to average, and
+// with a table and given features it advances many replicates at once.
 func (m *Model) Problem(method Method) (sa.Problem, error) {
 	if err := checkLambda(method.Lambda); err != nil {
 		return sa.Problem{}, err
@@ -74,17 +66,6 @@ func (m *Model) Problem(method Method) (sa.Problem, error) {
 	return p, nil
 }
 
-// learner is the drift of a method.
-type learner struct {
-	*Model
-	Method
-
-	// The rest is set only by Train.
-	centre float64   // subtracted from every reward
-	gain   []float64 // multiplies each coordinate of the policy's step
-	tally  bool      // X ends in a tally of what the run has met
-}
-
 func (l *learner) problem() sa.Problem {
 	p := sa.Problem{Eta0: make([]float64, l.dim), X0: make([]float64, traceAt+l.dim), Drift: l.drift, Work: l.actions}
 	p.X0[stateAt] = float64(l.states)
@@ -96,68 +77,9 @@ func (l *learner) problem() sa.Problem {
 	}
 	if l.features == nil {
 		p.Work = lazyWork(l.states, l.actions)
-		p = p.WithAdvance(l.advance)
+		p = p.WithAveragingAdvance(l.advance)
 	}
 	return p
-}
-
-func (l *learner) drift(dst []float64, s sa.State) {
-	state := l.arrive(int(s.X[stateAt]), int(s.X[actionAt]), s.Rand)
-	weights := s.Work[:l.actions]
-	l.softmax(weights, s.Eta, state)
-	action := choose(weights, floats.Sum(weights)*s.Rand.Float64())
-	kept, reward := l.act(state, action, s.Rand)
-	s.X[stateAt], s.X[actionAt] = float64(kept), float64(action)
-	if l.tally {
-		tally(s.X[traceAt+l.dim:]).add(state, reward)
-	}
-	if l.Baseline {
-		reward -= s.Eta[l.dim]
-		dst[l.dim] = -reward
-	}
-	if l.Entropy > 0 {
-		l.addPull(dst, state, weights, l.Entropy)
-	}
-
-	trace, policy := s.X[traceAt:][:l.dim], dst[:l.dim]
-	floats.Scale(l.Lambda, trace)
-	floats.Scale(-1, weights)
-	weights[action]++
-	l.addFeatures(trace, state, weights)
-	floats.AddScaled(policy, -reward, trace)
-	if l.gain != nil {
-		floats.Mul(policy, l.gain)
-	}
-}
-
-// arrive draws the state that follows what X keeps of the last step.
-func (l *learner) arrive(kept, action int, rnd *rand.Rand) int {
-	if l.mdp != nil {
-		return l.mdp.successor(kept*l.actions+action, rnd.Float64())
-	}
-	if kept < l.states {
-		return kept
-	}
-	return start(l.env, rnd)
-}
-
-// act returns the state for X to keep, and the action's reward less the centre.
-func (l *learner) act(state, action int, rnd *rand.Rand) (kept int, reward float64) {
-	if l.mdp != nil {
-		return state, l.mdp.reward[state*l.actions+action] - l.centre
-	}
-	kept, reward = step(l.env, state, action, rnd)
-	return kept, reward - l.centre
-}
-
-// addPull adds scale·∇KL(U ‖ Π(·; s)) = scale·Σ_a (Π(a; s) − U(a; s))·x(s,a) to dst.
-func (m *Model) addPull(dst []float64, s int, prob []float64, scale float64) {
-	uniform := m.uniform(s)
-	for a, p := range prob {
-		if pair := s*m.actions + a; m.offers(pair) {
-			m.addFeature(dst, pair, scale*(p-uniform))
-		}
-	}
 }
 
 // exact solves the policy part of η, or returns nil.

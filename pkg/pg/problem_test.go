@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"gonum.org/v1/gonum/floats"
@@ -21,6 +22,17 @@ func plain(p sa.Problem) sa.Problem {
 	return p
 }
 
+func sameRuns(t reporter, fast, slow *sa.Result, average bool) {
+	t.Helper()
+	if strings.Contains(fast.Route(), "plain") {
+		t.Errorf("the run took %s", fast.Route())
+	}
+	allNear(t, "η", slices.Concat(fast.Final()...), slices.Concat(slow.Final()...), 1e-10)
+	if average {
+		allNear(t, "the average", slices.Concat(must(fast.Averages())...), slices.Concat(must(slow.Averages())...), 1e-10)
+	}
+}
+
 func TestFastPathsFollowTheDrift(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		model, rnd := awkwardModel(t)
@@ -32,8 +44,8 @@ func TestFastPathsFollowTheDrift(t *testing.T) {
 		p.Eta0 = normals(len(p.Eta0), rnd)
 		// Larger steps on a long trace make the scheme itself amplify rounding.
 		s := sa.Settings{Gamma: sa.Power(0.05*(1-lambda), 0.5, 0), Steps: 500, Replicates: 1 + rnd.IntN(11), Seed: rnd.Uint64()}
-		fast, slow := must(sa.Run(t.Context(), p, s)), must(sa.Run(t.Context(), plain(p), s))
-		allNear(t, "η", slices.Concat(fast.Final()...), slices.Concat(slow.Final()...), 1e-10)
+		s.Average = rnd.IntN(2) == 0
+		sameRuns(t, must(sa.Run(t.Context(), p, s)), must(sa.Run(t.Context(), plain(p), s)), s.Average)
 	})
 }
 
@@ -42,8 +54,8 @@ func TestLazyTraceOverLongRounds(t *testing.T) {
 	model := tabular(must(pg.RandomMDP(60, 3, 2, 1)))
 	for _, lambda := range []float64{0, 0.3, 0.9, 0.99} {
 		p := must(model.Problem(pg.Method{Lambda: lambda, Baseline: true}))
-		s := sa.Settings{Gamma: sa.Power(0.1, 0.5, 100), Steps: 30_000}
-		allNear(t, fmt.Sprint("η at λ = ", lambda), must(sa.Run(t.Context(), p, s)).Final()[0], must(sa.Run(t.Context(), plain(p), s)).Final()[0], 1e-10)
+		s := sa.Settings{Gamma: sa.Power(0.1, 0.5, 100), Steps: 30_000, Average: true}
+		sameRuns(t, must(sa.Run(t.Context(), p, s)), must(sa.Run(t.Context(), plain(p), s)), true)
 	}
 }
 

@@ -2,11 +2,15 @@ package pg
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"maps"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -15,7 +19,14 @@ import (
 	"golang.org/x/text/transform"
 )
 
-const maxFileSize = 1 << 30
+const (
+	maxFileSize = 1 << 30
+	// Numbers that a file skips take memory too. It may have freePairs pairs of a
+	// state and an action, and more in proportion to the outcomes that it lists.
+	freePairs        = 1 << 16
+	pairsPerOutcome  = 1024
+	statesPerOutcome = 64
+)
 
 // LoadMDP reads the file at path with [ReadMDP].
 func LoadMDP(path string) (*MDP, error) { return load(path, parseMDP) }
@@ -27,6 +38,10 @@ func LoadMDP(path string) (*MDP, error) { return load(path, parseMDP) }
 //
 //	json.dump({"P": env.unwrapped.P, "initial": env.unwrapped.initial_state_distrib.tolist()},
 //	          open("mdp.json", "w"), default=lambda o: o.item())
+//
+// It also reads the MDP toolbox's arrays: {"P": P[action][state][next state], "R": …},
+// with R[state][action], R[state] or R[action][state][next state]. In either form a
+// reward may be Python's -Infinity, which forbids the action.
 func ReadMDP(r io.Reader) (*MDP, error) {
 	text, err := readJSON(r)
 	if err != nil {
@@ -37,15 +52,25 @@ func ReadMDP(r io.Reader) (*MDP, error) {
 
 // readJSON returns all of r as UTF-8, having checked its syntax.
 func readJSON(r io.Reader) ([]byte, error) {
+	tooLarge := fmt.Errorf("pg: the file is over the limit of %d bytes", maxFileSize)
+	if file, ok := r.(fs.File); ok {
+		if info, err := file.Stat(); err == nil && info.Size() > maxFileSize {
+			return nil, tooLarge
+		}
+	}
 	r = transform.NewReader(r, unicode.BOMOverride(transform.Nop))
 	text, err := io.ReadAll(io.LimitReader(r, maxFileSize+1))
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("pg: %w", err)
 	case len(text) > maxFileSize:
-		return nil, fmt.Errorf("pg: the file is over the limit of %d bytes", maxFileSize)
+		return nil, tooLarge
 	case len(bytes.TrimSpace(text)) == 0:
 		return nil, errors.New("pg: line 1, column 1: the file is empty")
+	}
+	// JSON has no infinity. A number of the same length keeps the places of errors.
+	if infinity := []byte("-Infinity"); bytes.Contains(text, infinity) {
+		text = bytes.ReplaceAll(text, infinity, []byte("-1.0e+308"))
 	}
 	var syntax *json.SyntaxError
 	if errors.As(json.Unmarshal(text, new(struct{})), &syntax) {
@@ -64,13 +89,18 @@ func place(text []byte, offset int) string {
 // tableReader walks valid JSON in order, which lets it place its errors and
 // notice repeated keys.
 type tableReader struct {
-	text     []byte
-	dec      *json.Decoder
-	table    [][][]Outcome
-	actions  int
-	initial  []float64
-	padded   bool // initial was an object, which may leave out states
-	warnings []string
+	text            []byte
+	dec             *json.Decoder
+	rows            []tableRow
+	states, actions int
+	initial         map[int]float64
+	padded          bool // initial was an object, which may leave out states
+	warnings        []string
+}
+
+type tableRow struct {
+	state, action int
+	outcomes      []Outcome
 }
 
 func parseMDP(text []byte) (*MDP, error) {
@@ -78,22 +108,56 @@ func parseMDP(text []byte) (*MDP, error) {
 	if err := r.readFile(); err != nil {
 		return nil, err
 	}
-	if r.initial == nil {
-		r.warnings = append(r.warnings, `the file has no "initial" law, so every episode starts in state 0`)
-	}
-	if r.padded {
-		r.initial = grow(r.initial, len(r.table))
-	}
-	m, err := NewMDP(r.table, r.initial)
+	initial, err := r.initialLaw()
 	if err != nil {
 		return nil, err
 	}
-	m.warnings = r.warnings
+	rows := r.rows
+	slices.SortFunc(rows, func(a, b tableRow) int { return cmp.Or(a.state-b.state, a.action-b.action) })
+	m, err := NewMDPFunc(r.states, r.actions, func(s, a int) (outcomes []Outcome) {
+		if len(rows) > 0 && rows[0].state == s && rows[0].action == a {
+			outcomes, rows = rows[0].outcomes, rows[1:]
+		}
+		return outcomes
+	}, initial)
+	if err != nil {
+		return nil, err
+	}
+	m.warnings = append(r.warnings, m.warnings...)
 	return m, nil
 }
 
-// grow pads s with zeros to at least length n.
-func grow[T any](s []T, n int) []T { return append(s, make([]T, max(0, n-len(s)))...) }
+// checkNumbering refuses a table that is nearly all gaps, before they take memory.
+func (r *tableReader) checkNumbering() error {
+	listed := 0
+	for _, row := range r.rows {
+		listed += len(row.outcomes)
+	}
+	if r.states*r.actions > freePairs+pairsPerOutcome*listed || r.states > freePairs+statesPerOutcome*listed {
+		return fmt.Errorf("pg: states are numbered up to %d and actions up to %d, but the file lists only %d outcomes: number both from 0, without such gaps",
+			r.states-1, r.actions-1, listed)
+	}
+	return nil
+}
+
+// initialLaw returns nil if the file has none.
+func (r *tableReader) initialLaw() ([]float64, error) {
+	if r.initial == nil {
+		r.warnings = append(r.warnings, `the file has no "initial" law, so every episode starts in state 0`)
+		return nil, nil
+	}
+	law := make([]float64, len(r.initial))
+	if r.padded {
+		law = make([]float64, r.states)
+	}
+	for _, s := range slices.Sorted(maps.Keys(r.initial)) {
+		if s >= len(law) {
+			return nil, fmt.Errorf("pg: initial law: it names state %d, but there are %d states", s, r.states)
+		}
+		law[s] = r.initial[s]
+	}
+	return law, nil
+}
 
 // ahead returns the offset of the next value.
 func (r *tableReader) ahead() int {
@@ -164,21 +228,37 @@ func (r *tableReader) readFile() error {
 		return r.readTable()
 	}
 	seen := map[string]bool{}
+	var dense, rewards array
 	err := r.members("field", func(key string, at int) error {
 		name := strings.ToLower(key)
 		if seen[name] {
 			return r.errorAt(at, "%.40q appears twice", key)
 		}
 		seen[name] = true
-		switch name {
-		case "p":
+		field := array{at: r.ahead()}
+		switch {
+		case name == "p" && !denseStart.Match(r.text[field.at:]):
 			return r.readTable()
-		case "initial":
+		case name == "initial":
 			return r.readInitial()
 		}
-		r.warnings = append(r.warnings, fmt.Sprintf("the field %.40q is ignored", key))
-		return r.dec.Decode(new(json.RawMessage))
+		err := r.dec.Decode(new(json.RawMessage))
+		switch field.text = r.text[field.at:r.dec.InputOffset()]; name {
+		case "p":
+			dense = field
+		case "r":
+			rewards = field
+		default:
+			r.warnings = append(r.warnings, fmt.Sprintf("the field %.40q is ignored", key))
+		}
+		return err
 	})
+	if err == nil && dense.text != nil {
+		return r.readDense(dense, rewards)
+	}
+	if rewards.text != nil {
+		r.warnings = append(r.warnings, `the field "R" is ignored, since the outcomes in P carry their rewards`)
+	}
 	if err == nil && !seen["p"] {
 		return r.errorAt(0, `found no table: expected {"P": …, "initial": […]}, or P alone with states numbered from 0`)
 	}
@@ -186,14 +266,15 @@ func (r *tableReader) readFile() error {
 }
 
 func (r *tableReader) readTable() error {
-	return r.numbered("state", func(s int) error {
-		r.table = grow(r.table, s+1)
+	err := r.numbered("state", func(s int) error {
+		r.states = max(r.states, s+1)
 		return r.numbered("action", func(a int) error {
 			r.actions = max(r.actions, a+1)
-			if err := checkSize(len(r.table), r.actions); err != nil {
+			if err := checkSize(r.states, r.actions); err != nil {
 				return err
 			}
-			r.table[s] = grow(r.table[s], a+1)
+			r.rows = append(r.rows, tableRow{state: s, action: a})
+			row := &r.rows[len(r.rows)-1]
 			return r.members("outcome", func(string, int) error {
 				at := r.ahead()
 				var fields []any
@@ -203,11 +284,12 @@ func (r *tableReader) readTable() error {
 					return r.errorAt(at, "state %d, action %d: expected a list of [probability, next state, reward, terminated], found the item %.60s",
 						s, a, bytes.Join(bytes.Fields(r.text[at:r.dec.InputOffset()]), []byte(" ")))
 				}
-				r.table[s][a] = append(r.table[s][a], outcome)
+				row.outcomes = append(row.outcomes, outcome)
 				return nil
 			})
 		})
 	})
+	return cmp.Or(err, r.checkNumbering())
 }
 
 // newOutcome reads [probability, next state, reward, terminated]. The last may be
@@ -233,14 +315,15 @@ func newOutcome(fields []any) (o Outcome, ok bool) {
 func (r *tableReader) readInitial() error {
 	first := r.text[r.ahead()]
 	if r.padded = first == '{'; first != 'n' {
-		r.initial = []float64{}
+		r.initial = map[int]float64{}
 	}
 	return r.numbered("initial state", func(s int) error {
 		at := r.ahead()
-		r.initial = grow(r.initial, s+1)
-		if err := r.dec.Decode(&r.initial[s]); err != nil {
+		var prob float64
+		if err := r.dec.Decode(&prob); err != nil {
 			return r.errorAt(at, "the initial probability of state %d is not a number", s)
 		}
+		r.initial[s] = prob
 		return nil
 	})
 }

@@ -3,6 +3,8 @@ package pg_test
 import (
 	"bytes"
 	"encoding/json"
+	"io"
+	"math"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -48,6 +50,45 @@ func TestSpellingsOfOneTable(t *testing.T) {
 	}
 }
 
+func TestForbiddenActions(t *testing.T) {
+	if m := fixture("minus_infinity"); m.Outcomes(1, 1) != nil || m.Outcomes(1, 0) == nil {
+		t.Errorf("got %v", contents(m))
+	}
+	zeros := fixture("zero_row")
+	if zeros.Outcomes(0, 2) != nil || zeros.Outcomes(1, 2) == nil {
+		t.Errorf("got %v", contents(zeros))
+	}
+	wantWarning(t, zeros.Warnings(), "action 2 in state 0")
+	// An outcome that cannot happen forbids nothing, and the least float64 stands for −∞.
+	m := parse(`[[[[1,0,1], [0,0,-Infinity]], [[0.9,0,5], [0.1,0,-1.7976931348623157e308]]]]`)
+	near(t, "optimal", optimal(t.Context(), m), 1, 0)
+}
+
+func TestToolboxArrays(t *testing.T) {
+	p := [][][]float64{{{0.6, 0.4}, {0, 1}}, {{0.3, 0.7}, {0.2, 0.8}}}
+	const cube = `[[[0.6, 0.4], [0.3, 0.7]], [[0, 1], [0.2, 0.8]]]`
+	for name, c := range map[string]struct {
+		got     *pg.MDP
+		rewards [][]float64
+	}{
+		"R[s][a]":    {fixture("dense"), [][]float64{{4, 9}, {-1, 3}}},
+		"R[s]":       {parse(`{"r": [1, 2], "p":` + strings.ReplaceAll(cube, "[", "[\n ") + `}`), [][]float64{{1, 1}, {2, 2}}},
+		"R[a][s][t]": {parse(`{"P":` + cube + `, "R": [[[0, 10], [7, 7]], [[-Infinity, 1], [-Infinity, 0]]]}`), [][]float64{{4, 1}, {7, math.Inf(-1)}}},
+	} {
+		if want := must(pg.NewDenseMDP(p, c.rewards, nil)); !reflect.DeepEqual(contents(c.got), contents(want)) {
+			t.Errorf("%s: got %v, want %v", name, contents(c.got), contents(want))
+		}
+	}
+}
+
+func TestOversizedFileIsNotRead(t *testing.T) {
+	file := must(os.Create(filepath.Join(t.TempDir(), "huge.json")))
+	defer file.Close()
+	must(0, file.Truncate(1<<30+1))
+	wantError(t, errorOf(pg.ReadMDP(file)), "over the limit")
+	near(t, "bytes read", float64(must(file.Seek(0, io.SeekCurrent))), 0, 0)
+}
+
 func TestEveryTruncationHasAPlace(t *testing.T) {
 	for n := range len(smallTable) {
 		wantError(t, errorOf(pg.ReadMDP(strings.NewReader(smallTable[:n]))), "column")
@@ -56,27 +97,40 @@ func TestEveryTruncationHasAPlace(t *testing.T) {
 
 func TestMalformedTables(t *testing.T) {
 	for text, part := range map[string]string{
-		"[[[[1,0,0,false]]],\n [[[1,0,NaN,false]]]]":  "line 2, column 9: not valid JSON",
-		`[[[[1,0,0,False]]]]`:                         "line 1, column 11: not valid JSON",
-		`[[[[1,0,0,false]]]] x`:                       "column 21",
-		`[[[[1,0.5,0,false]]]]`:                       "column 4: state 0, action 0: expected",
-		`[[[[1,0,null,false]]]]`:                      "found the item [1,0,null,false]",
-		`[[[[1,0,1e999,false]]]]`:                     "state 0, action 0",
-		`[[[[1,0,0,"no"]]]]`:                          "state 0, action 0",
-		`[[[1,0,0,false]]]`:                           "found the item 1",
-		`[[5]]`:                                       "list of outcomes, found 5",
-		`"P"`:                                         "list of states",
-		`{"P": {"0": {"left": []}}}`:                  `column 14: action "left"`,
-		`{"0": {}, "0": {}}`:                          "state 0 appears twice",
-		`{"99999999999": {}}`:                         "not a whole number from 0 to",
-		`{"70000": {"70000": []}}`:                    "over the limit",
-		`{"transitions": []}`:                         "found no table",
-		`{"P": [[[[1,0,0]]]], "initial": ["1"]}`:      "state 0 is not a number",
-		`{"P": [[[[1,0,0]]]], "initial": []}`:         "0 probabilities for 1 states",
-		`{"P": [[[[1,0,0]]]], "initial": 0}`:          "list of initial states",
-		`{"1": {"0": [[1,1,0,false]]}}`:               "numbered from 0",
-		`[[[[0.5,0,0,false],[0.4,0,0,false]]]]`:       "state 0, action 0: probabilities sum to 0.9",
-		strings.Repeat("[", 100_000) + "]]]]]]]]]]]]": "max depth",
+		"[[[[1,0,0,false]]],\n [[[1,0,NaN,false]]]]":       "line 2, column 9: not valid JSON",
+		`[[[[1,0,0,False]]]]`:                              "line 1, column 11: not valid JSON",
+		`[[[[1,0,0,false]]]] x`:                            "column 21",
+		`[[[[1,0.5,0,false]]]]`:                            "column 4: state 0, action 0: expected",
+		`[[[[1,0,null,false]]]]`:                           "found the item [1,0,null,false]",
+		`[[[[1,0,1e999,false]]]]`:                          "state 0, action 0",
+		`[[[[1,0,0,"no"]]]]`:                               "state 0, action 0",
+		`[[[1,0,0,false]]]`:                                "found the item 1",
+		`[[5]]`:                                            "list of outcomes, found 5",
+		`"P"`:                                              "list of states",
+		`{"P": {"0": {"left": []}}}`:                       `column 14: action "left"`,
+		`{"0": {}, "0": {}}`:                               "state 0 appears twice",
+		`{"99999999999": {}}`:                              "not a whole number from 0 to",
+		`{"70000": {"70000": []}}`:                         "over the limit",
+		`{"0": {"0": [[1,0,0]], "16777215": [[1,0,0]]}}`:   "actions up to 16777215, but the file lists only 2",
+		`{"0": {"0": [[1,0,0]]}, "16777215": {}}`:          "states are numbered up to 16777215",
+		`{"P": [[[[1,0,0]]]], "initial": {"16777215": 1}}`: "names state 16777215",
+		`[[[[1,0,-Infinity]]]]`:                            "it may pay −Infinity",
+		`[[[[1,0,Infinity]]]]`:                             "column 9: not valid JSON",
+		`{"P": [[[1]]]}`:                                   `needs "R"`,
+		`{"P": [[[1, null], [0, 1]]], "R": [0, 0]}`:        "P must hold",
+		`{"P": [[[1, 0]], [[0, 1]]], "R": [[0], [0]]}`:     "P.transpose(1, 0, 2)",
+		`{"P": [[[1, 0], [1]]], "R": [0, 0]}`:              "P[0][1] has 1 numbers",
+		`{"P": [[[1, 0], [0, 1]]], "R": [[0, 0]]}`:         "R[state][action], for 2 states and 1 actions",
+		`{"P": [[[1, 0], [0, 1]]], "R": [0]}`:              "R[state] has 1 numbers",
+		`{"P": [[[1]]], "R": [[[0]], [[0]]]}`:              "has 2 actions, but P has 1",
+		`{"P": [[[1]]], "R": "x"}`:                         `"R" must hold numbers`,
+		`{"transitions": []}`:                              "found no table",
+		`{"P": [[[[1,0,0]]]], "initial": ["1"]}`:           "state 0 is not a number",
+		`{"P": [[[[1,0,0]]]], "initial": []}`:              "0 probabilities for 1 states",
+		`{"P": [[[[1,0,0]]]], "initial": 0}`:               "list of initial states",
+		`{"1": {"0": [[1,1,0,false]]}}`:                    "numbered from 0",
+		`[[[[0.5,0,0,false],[0.4,0,0,false]]]]`:            "state 0, action 0: probabilities sum to 0.9",
+		strings.Repeat("[", 100_000) + "]]]]]]]]]]]]":      "max depth",
 	} {
 		wantError(t, errorOf(pg.ReadMDP(strings.NewReader(text))), part)
 	}
@@ -84,6 +138,7 @@ func TestMalformedTables(t *testing.T) {
 
 func FuzzReadMDP(f *testing.F) {
 	f.Add(smallTable)
+	f.Add(`{"P": [[[0.5, 0.5], [0, 1]], [[0, 0], [1, 0]]], "R": [[1, 2], [0, -Infinity]]}`)
 	f.Add(`[[[[1,1,0]],[[1,2,0]]],[[[1,1,1]]],[[[1,2,3]]]]`)
 	f.Fuzz(func(t *testing.T, text string) {
 		m, err := pg.ReadMDP(strings.NewReader(text))
@@ -126,6 +181,8 @@ func TestBadPolicyFiles(t *testing.T) {
 		header + `1, "policy": [[0.5, 0.4]]}`:  "sum to 0.9",
 		header + `1, "policy": [[1], [1, 0]]}`: "state 1 has 2 actions",
 		header + `1, "policy": [1]}`:           "list of lists",
+		header + `1, "policy": [[1, null]]}`:   "state 0 has null",
+		header + `1, "policy": [[1], null]}`:   "state 1 has null",
 		header + `1}`:                          "empty",
 		header + `1, "pol`:                     "column",
 	} {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"sync/atomic"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -55,12 +56,62 @@ func step(env Simulator, state, action int, rnd *rand.Rand) (next int, reward fl
 	return next, reward
 }
 
+const (
+	// runs is the number of independent runs whose spread gives an error bar.
+	runs = 32
+	// maxEpisode is the most steps that SimulateReturn waits for the end of an episode.
+	maxEpisode = 10_000_000
+)
+
 // Simulate estimates a policy's average reward a step over the given number of
 // steps, which it shares among 32 independent runs from the initial law. The
 // error bar measures their spread. It does not cover the bias of runs too short
 // to forget their start, so make each last many episodes.
 func Simulate(ctx context.Context, env Simulator, p Policy, steps int, seed uint64) (sa.Estimate, error) {
-	const runs = 32
+	return simulate(ctx, env, p, steps, "steps", seed, func(p Policy, s sa.State) float64 {
+		next, reward := p.play(env, int(s.X[0]), s.Rand)
+		s.X[0] = float64(next)
+		return reward
+	})
+}
+
+// SimulateReturn estimates a policy's return, under the objective's discount and
+// time limit, from the given number of episodes. Each must end within 10⁷ steps.
+func SimulateReturn(ctx context.Context, env Simulator, p Policy, o Objective, episodes int, seed uint64) (sa.Estimate, error) {
+	if err := o.check(nil); err != nil {
+		return sa.Estimate{}, err
+	}
+	var endless atomic.Bool
+	estimate, err := simulate(ctx, env, p, episodes, "episodes", seed, func(p Policy, s sa.State) (total float64) {
+		for k, state, weight := 1, env.States(), 1.0; !endless.Load(); k++ {
+			next, reward := p.play(env, state, s.Rand)
+			state, total, weight = next, total+weight*reward, weight*o.discount()
+			if next == env.States() || k == o.TimeLimit || weight < 0x1p-60 {
+				break
+			}
+			if k == maxEpisode {
+				endless.Store(true)
+			}
+		}
+		return total
+	})
+	if endless.Load() {
+		return sa.Estimate{}, fmt.Errorf("pg: an episode has not ended after %d steps: give a shorter time limit, or a discount", maxEpisode)
+	}
+	return estimate, err
+}
+
+// play takes one step of the policy. Between episodes the state is env.States().
+func (p Policy) play(env Simulator, state int, rnd *rand.Rand) (next int, reward float64) {
+	if state == len(p) {
+		state = start(env, rnd)
+	}
+	return step(env, state, choose(p[state], floats.Sum(p[state])*rnd.Float64()), rnd)
+}
+
+// simulate averages count values of draw, whose X starts between episodes.
+func simulate(ctx context.Context, env Simulator, p Policy, count int, unit string, seed uint64,
+	draw func(Policy, sa.State) float64) (sa.Estimate, error) {
 	if err := checkSimulator(env); err != nil {
 		return sa.Estimate{}, err
 	}
@@ -68,21 +119,16 @@ func Simulate(ctx context.Context, env Simulator, p Policy, steps int, seed uint
 	if err != nil {
 		return sa.Estimate{}, err
 	}
-	if steps < runs {
-		return sa.Estimate{}, fmt.Errorf("pg: %d steps: an estimate needs at least %d", steps, runs)
+	if count < runs {
+		return sa.Estimate{}, fmt.Errorf("pg: %d %s: an estimate needs at least %d", count, unit, runs)
 	}
 	// A mean is itself a stochastic approximation: H = η − R with γ_k = 1/k.
 	p, states := newPolicy(prob, env.Actions()), env.States()
 	mean := sa.Problem{Eta0: []float64{0}, X0: []float64{float64(states)}, Drift: func(dst []float64, s sa.State) {
-		state := int(s.X[0])
-		if state == states {
-			state = start(env, s.Rand)
-		}
-		next, reward := step(env, state, choose(p[state], floats.Sum(p[state])*s.Rand.Float64()), s.Rand)
-		s.X[0], dst[0] = float64(next), s.Eta[0]-reward
+		dst[0] = s.Eta[0] - draw(p, s)
 	}}
 	result, err := sa.Run(ctx, mean, sa.Settings{
-		Gamma: func(k int) float64 { return 1 / float64(k) }, Steps: steps / runs, Replicates: runs, Seed: seed, LastOnly: true})
+		Gamma: func(k int) float64 { return 1 / float64(k) }, Steps: count / runs, Replicates: runs, Seed: seed, LastOnly: true})
 	if err != nil {
 		return sa.Estimate{}, err
 	}

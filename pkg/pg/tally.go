@@ -11,8 +11,11 @@ const (
 	countAt = iota
 	meanAt
 	squaresAt
+	magnifiedAt // the same sum for deviations times magnify, for when it underflows
 	visitsAt
 )
+
+const magnify = 0x1p600
 
 func newTally(states int) tally { return make(tally, visitsAt+states) }
 
@@ -23,10 +26,14 @@ func (t tally) add(state int, reward float64) {
 	deviation := reward - t[meanAt]
 	t[meanAt] += deviation / t[countAt]
 	t[squaresAt] += deviation * (reward - t[meanAt])
+	t[magnifiedAt] += deviation * magnify * ((reward - t[meanAt]) * magnify)
 }
 
 func (t tally) visits() []float64 { return t[visitsAt:] }
 
 func (t tally) moments() (mean, deviation float64) {
+	if t[squaresAt] < 1e-250 {
+		return t[meanAt], math.Sqrt(t[magnifiedAt]/t[countAt]) / magnify
+	}
 	return t[meanAt], math.Sqrt(t[squaresAt] / t[countAt])
 }

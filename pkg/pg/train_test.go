@@ -28,7 +28,7 @@ func TestTrainLearns(t *testing.T) {
 	forest := table("forest")
 	uneven := must(pg.NewMDP([][][]pg.Outcome{{nil, sure(0, 1), sure(1, 0)}, {sure(0, 5), sure(1, 2)}}, nil))
 	for name, m := range map[string]*pg.MDP{
-		"forest": forest, "× 10⁶": affine(forest, 1e6, 0), "× 10⁻⁹": affine(forest, 1e-9, 0),
+		"forest": forest, "× 10⁶": affine(forest, 1e6, 0), "× 10⁻⁹": affine(forest, 1e-9, 0), "× 10⁻¹⁷⁰": affine(forest, 1e-170, 0),
 		"+ 10⁶": affine(forest, 1, 1e6), "− 10¹²": affine(forest, 1, -1e12),
 		"cliff": table("cliffwalking"), "corridor": table("short_corridor"),
 		"random": must(pg.RandomMDP(10, 3, 3, 1)), "uneven": uneven, "two classes": twoClasses(),
@@ -49,7 +49,7 @@ func TestDefaultsReachTheOptimum(t *testing.T) {
 		mdp  *pg.MDP
 	}{
 		{"forest", table("forest")}, {"cliff", table("cliffwalking")}, {"taxi", table("taxi")}, {"lake 4×4", table("frozenlake4x4")},
-		{"lake 8×8", must(pg.FrozenLake("SFFFFFFF", "FFFFFFFF", "FFFHFFFF", "FFFFFHFF", "FFFHFFFF", "FHHFFFHF", "FHFFHFHF", "FFFHFFFG"))},
+		{"lake 8×8", lake8()},
 		{"random 500×6", must(pg.RandomMDP(500, 6, 10, 1))},
 	} {
 		var softmax, final []float64
@@ -154,32 +154,4 @@ func TestTrainKeepsItsWorkWhenCancelled(t *testing.T) {
 	if !errors.Is(err, context.Canceled) || got.Steps < 300_000 || got.Steps > 500_000 || got.Policy[2][0] <= 0.5 {
 		t.Errorf("got %+v, %v", got, err)
 	}
-}
-
-// Staying pays 1 a step. A tour pays nothing for nine steps and then 20, so it
-// earns 2, and looks better once 20λ⁹/(1 − λ¹⁰) > 1/(1−λ), near λ = 0.87.
-func TestLimitAndAdvice(t *testing.T) {
-	m := must(pg.NewMDPFunc(10, 2, func(s, a int) []pg.Outcome {
-		if s == 0 && a == 0 {
-			return sure(0, 1)
-		}
-		return sure((s+1)%10, float64(20*(s/9)))
-	}, nil))
-	near(t, "limit at 0.86", must(m.Limit(t.Context(), 0.86)), 1, 1e-14)
-	near(t, "limit at 0.88", must(m.Limit(t.Context(), 0.88)), 2, 1e-14)
-	r := must(m.Assess(t.Context(), m.Uniform(), 0.8))
-	near(t, "advised λ", r.AdvisedLambda, 0.9, 0)
-	near(t, "memory", r.Memory, 18/(2-21.0/11), 1e-9)
-	wantWarning(t, r.Warnings, "try λ = 0.9")
-}
-
-func TestMemoryBoundsTheBias(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		rnd := drawRand(t)
-		m := must(pg.RandomMDP(6, 2, 2, rnd.Uint64()))
-		r := must(m.Assess(t.Context(), m.Uniform(), rnd.Float64()))
-		if cost := (r.Optimal - r.Limit) / (r.Optimal - r.Uniform); len(m.Warnings()) == 0 && cost > (1-r.Lambda)*r.Memory+1e-9 {
-			t.Errorf("the bias costs %v of the score: %+v", cost, r)
-		}
-	})
 }

@@ -1,6 +1,7 @@
 package pg
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,49 +9,70 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"gonum.org/v1/gonum/floats"
-
 	"github.com/biasedsa/biasedsa/pkg/sa"
 )
+
+// A coach tunes an algorithm from one stage of a run to the next.
+type coach interface {
+	// start returns η and X before the first step.
+	start() (eta, x []float64)
+	// stage returns the problem and the step sizes for steps first+1 … end of total.
+	stage(first, end, total int) (sa.Problem, sa.Settings)
+	// review takes note of a finished stage, may change η and X, and returns what it earned.
+	review(eta, x []float64) float64
+	warnings() []string
+}
 
 // trainer carries a run from stage to stage.
 type trainer struct {
 	*Training
 	settings Settings
 	model    *Model
-	world    *Model // model, or the same with restarts
+	coach    coach
 	seeds    *rand.Rand
-
-	eta, x         []float64
-	visits         []float64 // by state, in all stages
-	centre, spread float64   // of the rewards; spread is 0 until two have differed
+	eta, x   []float64
 }
 
-func newTrainer(m *Model, s Settings) (*trainer, error) {
-	t := &trainer{Training: &Training{Curve: sa.Curve{Rows: make([][]float64, 1)}}, settings: s, model: m, world: m,
-		seeds: rand.New(rand.NewPCG(s.Seed, 0)), visits: make([]float64, m.states)}
-	if m.mdp != nil && !m.mdp.communicates() {
-		// One stream of experience would meet some states only once.
-		interval := max(500, math.Round(10/(1-s.Lambda)))
-		restarting, err := m.mdp.withRestarts(1 / interval)
-		if err != nil {
-			return nil, err
-		}
-		world := *m
-		world.env, world.mdp, t.world = restarting, restarting, &world
-		t.warn("some states can be left for good, so training returns to the initial law about every %.0f steps; rewards are reported for the table as it is", interval)
+func newTrainer(ctx context.Context, m *Model, s Settings) (*trainer, error) {
+	t := &trainer{Training: &Training{Algorithm: s.Algorithm, Curve: sa.Curve{Rows: make([][]float64, 1)}},
+		settings: s, model: m, seeds: rand.New(rand.NewPCG(s.Seed, 0))}
+	rewards, err := m.levels(ctx, min(s.Steps/10, probeSteps), rand.New(rand.NewPCG(s.Seed, 1)))
+	if err != nil {
+		return nil, err
 	}
-	p := (&learner{Model: m, Method: Method{Baseline: true}, tally: true}).problem()
-	t.eta, t.x = p.Eta0, p.X0
+	if t.Algorithm == "" {
+		// A trace's noise grows with its length and with the largest reward; a critic's does not.
+		if t.Algorithm = PolicyGradient; s.Objective.Return || s.Lambda > DefaultLambda || rewards.penalties {
+			t.Algorithm = ActorCritic
+		}
+	}
+	if t.Algorithm == ActorCritic {
+		t.coach = newCriticCoach(m, s, rewards)
+	} else if t.coach, err = newTraceCoach(m, s.Lambda); err != nil {
+		return nil, err
+	}
+	t.eta, t.x = t.coach.start()
 	return t, nil
 }
 
-func (t *trainer) warn(format string, args ...any) {
-	t.Warnings = append(t.Warnings, fmt.Sprintf(format, args...))
+// stageEnds cuts a run into stages. The first is short, as it may only measure the
+// rewards. Each costs time in proportion to size, so a large model has fewer.
+func stageEnds(total, size int) []int {
+	first := 1 + (total-1)/64
+	count := min(max(total/(200*size), 8), 63, total-first)
+	ends := []int{first}
+	for i := count - 1; i >= 0; i-- {
+		ends = append(ends, total-(total-first)/count*i)
+	}
+	return ends
 }
 
 func (t *trainer) run(ctx context.Context) error {
-	for _, end := range stageEnds(t.settings.Steps, t.model.dim) {
+	size := t.model.dim
+	if m := t.model.mdp; m != nil && t.settings.Objective.Return {
+		size += t.settings.Objective.TimeLimit / 100 * (1 + len(m.next.Entries)/20) // for the curve
+	}
+	for _, end := range stageEnds(t.settings.Steps, size) {
 		if err := t.stage(ctx, end); err != nil {
 			return err
 		}
@@ -61,13 +83,9 @@ func (t *trainer) run(ctx context.Context) error {
 // stage takes the run to step end.
 func (t *trainer) stage(ctx context.Context, end int) error {
 	first, total := t.Steps, t.settings.Steps
-	lambda, entropy := anneal(t.settings.Lambda, float64(first+end)/2/float64(total))
-	l := &learner{Model: t.world, Method: Method{Lambda: lambda, Baseline: true, Entropy: entropy * t.spread},
-		centre: t.centre, gain: t.world.gains(t.visits, t.spread), tally: true}
-	p := l.problem()
+	p, s := t.coach.stage(first, end, total)
 	p.Eta0, p.X0 = t.eta, t.x
-	s := sa.Settings{Steps: end - first, Seed: t.seeds.Uint64(), LastOnly: true, Workers: 1,
-		Gamma: func(k int) float64 { return stepSize(first+k, total) }}
+	s.Steps, s.Seed, s.LastOnly, s.Workers = end-first, t.seeds.Uint64(), true, 1
 	if t.settings.Progress != nil {
 		s.Progress = func(done, _ int) { t.settings.Progress(first+done, total) }
 	}
@@ -79,75 +97,73 @@ func (t *trainer) stage(ctx context.Context, end int) error {
 	if err != nil {
 		return fmt.Errorf("pg: training stopped after %d of %d steps: %w", t.Steps, total, ctx.Err())
 	}
-	met := tally(t.x[traceAt+t.model.dim:])
-	t.standardize(met)
-	floats.Add(t.visits, met.visits())
-	clear(met)
-	t.record(ctx)
+	worth := t.coach.review(t.eta, t.x)
+	if t.model.mdp != nil {
+		p, _ := t.model.Policy(t.eta[:t.model.dim]) // a nil one is worth NaN
+		worth = t.worth(ctx, p)
+	}
+	t.Curve.N, t.Curve.Rows[0] = append(t.Curve.N, t.Steps), append(t.Curve.Rows[0], worth)
 	return nil
 }
 
-// standardize moves the centre and the spread to those of a stage's rewards.
-func (t *trainer) standardize(met tally) {
-	mean, deviation := met.moments()
-	centre := t.centre + mean
-	if baseline := &t.eta[t.model.dim]; t.spread == 0 {
-		*baseline = 0
-	} else {
-		*baseline -= centre - t.centre
+// worth returns NaN where there is no finite answer, which is no reason to stop learning.
+func (t *trainer) worth(ctx context.Context, p Policy) float64 {
+	worth, err := t.model.mdp.Value(ctx, p, t.settings.Objective)
+	if err != nil {
+		return math.NaN()
 	}
-	t.centre = centre
-	if deviation == 0 {
-		return
-	}
-	// A stage that happens to miss a rare reward must not make the next one's steps huge.
-	t.spread = max(deviation, t.spread/2)
-	if m := t.model.mdp; m != nil {
-		t.spread = max(t.spread, leastSpread*(m.high-m.low))
-	}
-}
-
-// record adds a point to the curve.
-func (t *trainer) record(ctx context.Context) {
-	reward := t.centre
-	if t.model.mdp != nil {
-		reward = math.NaN() // a chain too hard to solve is no reason to stop learning
-		if e, err := t.model.Exact(ctx, t.eta[:t.model.dim]); err == nil {
-			reward = e.Reward()
-		}
-	}
-	t.Curve.N, t.Curve.Rows[0] = append(t.Curve.N, t.Steps), append(t.Curve.Rows[0], reward)
+	return worth
 }
 
 // conclude judges a finished run.
 func (t *trainer) conclude(ctx context.Context) (err error) {
-	if t.spread == 0 {
-		t.warn("the run has seen no reward to learn from: all %d steps paid %v, so the policy is still uniform", t.Steps, t.centre)
-	}
-	m := t.model.mdp
+	t.Warnings = t.coach.warnings()
+	m, s := t.model.mdp, t.settings
 	if m == nil {
 		return nil
 	}
-	if t.model.features == nil && t.spread > 0 {
-		greedy := t.Policy.greedy()
-		reward, err := m.Reward(ctx, greedy)
-		if err != nil {
-			return err
+	var limit func(float64) (float64, error)
+	if t.model.features != nil {
+		limit = func(lambda float64) (float64, error) {
+			// The run may have ended on a plateau, which says nothing of λ or the features.
+			learned, err := t.model.limit(ctx, t.Eta, lambda)
+			fresh, freshErr := t.model.limit(ctx, make([]float64, len(t.Eta)), lambda)
+			return max(learned, fresh), cmp.Or(err, freshErr)
 		}
-		if t.Greedy = reward > t.Curve.Rows[0][len(t.Curve.N)-1]; t.Greedy {
-			t.Policy = greedy
+	} else if slices.Min(t.Eta) < slices.Max(t.Eta) {
+		greedy, soft := t.Policy.greedy(), t.Curve.Rows[0][len(t.Curve.N)-1]
+		if worth := t.worth(ctx, greedy); !math.IsNaN(worth) && !(worth <= soft) {
+			t.Policy, t.Greedy = greedy, true
 		}
 	}
-	if t.Report, err = m.Assess(ctx, t.Policy, t.settings.Lambda); err != nil {
+	if t.Report, err = m.judge(ctx, t.Policy, s.Objective, s.Lambda, limit); err != nil {
 		return err
 	}
-	if t.Report.Score < goodScore {
-		remedy := "try more steps, or another seed or λ"
-		if t.model.features != nil {
-			remedy = "the features may allow no better; if they do, " + remedy
-		}
-		t.warn("the run has stalled far below the optimum, at a score of %.2f (uniform is 0, optimal is 1): %s", t.Report.Score, remedy)
+	r := t.Report
+	if t.Warnings = slices.Concat(r.Warnings, t.Warnings); r.Score < goodScore*r.fixedScore {
+		t.Warnings = append(t.Warnings, fmt.Sprintf("the run has stalled far below the optimum, at a score of %.2f (uniform is 0, optimal is 1): %s", r.Score, t.remedy()))
 	}
-	t.Warnings = slices.Concat(t.Report.Warnings, t.Warnings)
+	if r.Headline != "" {
+		t.Warnings = append(t.Warnings, r.Headline)
+	}
 	return nil
+}
+
+// remedy names the largest part of a stalled run's shortfall, and what to do about it.
+func (t *trainer) remedy() string {
+	r, remedy := t.Report, "try more steps"
+	if t.Algorithm == PolicyGradient {
+		remedy = "try the actor-critic (--algorithm actor-critic), or more steps"
+	}
+	if !r.Objective.Return && r.AdvisedLambda > r.Lambda && r.Attainable-r.Limit > r.Limit-r.Reward {
+		remedy = fmt.Sprintf("the bias of λ is the cause; try λ = %v", r.AdvisedLambda)
+		if r.AdvisedLambda > DefaultLambda && t.settings.Algorithm == PolicyGradient {
+			remedy += " with the actor-critic"
+		}
+		return remedy
+	}
+	if t.model.features != nil {
+		return "the features may allow no better; if they do, " + remedy
+	}
+	return remedy
 }

@@ -20,15 +20,25 @@ const (
 // push sums γ·R·decay. So only these two numbers change for the rows that rest.
 // Z and W live in the memory of G and η. A row last touched in an earlier epoch
 // is caught up when it is next visited, by the totals kept for that epoch.
+//
+// The sum of n iterates is n·η_n − Σ (k−1)·(η_k − η_{k−1}). That last sum moves
+// along the same trace as η, by other steps, and so is kept in the same way.
 type lazyTrace struct {
-	w, z, gain  []float64
-	actions     int
-	decay, push float64
+	z, gain  []float64
+	actions  int
+	decay    float64
+	eta, sum lazyVector
 
 	epoch   int
 	epochOf []float64 // by state: the epoch that its row refers to
-	// By epoch: decay and push, compounded up to the start of the present one.
-	decays, pushes []float64
+	decays  []float64 // by epoch: decay, compounded up to the start of the present one
+}
+
+// lazyVector is W + push·Z.
+type lazyVector struct {
+	w      []float64 // nil if it is not wanted
+	push   float64
+	pushes []float64 // like decays
 }
 
 // lazyEpochs is how many epochs pass before all rows are caught up. At one for
@@ -36,7 +46,7 @@ type lazyTrace struct {
 func lazyEpochs(states int) int { return max(states, 256) }
 
 func lazyWork(states, actions int) int {
-	return states + 2*lazyEpochs(states) + 2*actions + 1 + states*actions
+	return states + 3*lazyEpochs(states) + 2*actions + 1 + states*actions
 }
 
 // rowGain is the gain of a state's coordinates, which Train keeps equal.
@@ -47,17 +57,22 @@ func (t *lazyTrace) rowGain(state int) float64 {
 	return t.gain[state*t.actions]
 }
 
-// visit moves a state's row to the present epoch. Its old W and Z then stand for
-// η = W + gain·push·Z and the new Z = decay·Z.
-func (t *lazyTrace) visit(state int) (push, decay float64) {
-	epoch := int(t.epochOf[state])
+// visit moves a state's row to the present epoch, and returns the one it was in.
+// The new Z is then decays[epoch] times the old.
+func (t *lazyTrace) visit(state int) (epoch int) {
+	epoch = int(t.epochOf[state])
 	t.epochOf[state] = float64(t.epoch)
-	return t.pushes[epoch] + t.push*t.decays[epoch], t.decays[epoch]
+	return epoch
+}
+
+// missed returns the multiple of its Z by which a row of that epoch has moved.
+func (t *lazyTrace) missed(v *lazyVector, epoch int) float64 {
+	return v.pushes[epoch] + v.push*t.decays[epoch]
 }
 
 func (t *lazyTrace) endEpoch() {
 	for e := max(0, t.epoch-liveEpochs); e <= t.epoch; e++ {
-		t.pushes[e] += t.decays[e] * t.push
+		t.eta.pushes[e], t.sum.pushes[e] = t.missed(&t.eta, e), t.missed(&t.sum, e)
 		t.decays[e] *= t.decay
 	}
 	if t.epoch >= liveEpochs {
@@ -67,8 +82,8 @@ func (t *lazyTrace) endEpoch() {
 }
 
 func (t *lazyTrace) open(epoch int) {
-	t.epoch, t.decay, t.push = epoch, 1, 0
-	t.decays[epoch], t.pushes[epoch] = 1, 0
+	t.epoch, t.decay, t.eta.push, t.sum.push = epoch, 1, 0, 0
+	t.decays[epoch], t.eta.pushes[epoch], t.sum.pushes[epoch] = 1, 0, 0
 }
 
 // settle catches up every row at the start of an epoch, so that W is η and Z is G.
@@ -79,8 +94,12 @@ func (t *lazyTrace) settle() {
 		for to < len(t.epochOf) && t.epochOf[to] == epoch && t.rowGain(to) == gain {
 			to++
 		}
-		w, z := t.w[from*t.actions:to*t.actions], t.z[from*t.actions:to*t.actions]
-		floats.AddScaled(w, gain*t.pushes[int(epoch)], z)
+		z := t.z[from*t.actions : to*t.actions]
+		for _, v := range [...]*lazyVector{&t.eta, &t.sum} {
+			if v.w != nil {
+				floats.AddScaled(v.w[from*t.actions:][:len(z)], gain*v.pushes[int(epoch)], z)
+			}
+		}
 		floats.Scale(t.decays[int(epoch)], z)
 	}
 	clear(t.epochOf)
@@ -88,13 +107,14 @@ func (t *lazyTrace) settle() {
 }
 
 // advance does what drift and the update do for each step in gamma, with tabular features.
-func (l *learner) advance(s sa.State, gamma []float64) {
+func (l *learner) advance(s sa.State, gamma, sum []float64) {
 	n, epochs, work := l.actions, lazyEpochs(l.states), s.Work
 	take := func(length int) (part []float64) {
 		part, work = work[:length], work[length:]
 		return part
 	}
-	t := lazyTrace{w: s.Eta, z: s.X[traceAt:], gain: l.gain, actions: n, epochOf: take(l.states), decays: take(epochs), pushes: take(epochs)}
+	t := lazyTrace{z: s.X[traceAt:], gain: l.gain, actions: n, epochOf: take(l.states), decays: take(epochs),
+		eta: lazyVector{w: s.Eta, pushes: take(epochs)}, sum: lazyVector{w: sum, pushes: take(epochs)}}
 	clear(t.epochOf)
 	t.open(0)
 	// fences is 0 and then the edges, so action a lies from fences[a] to fences[a+1].
@@ -102,23 +122,22 @@ func (l *learner) advance(s sa.State, gamma []float64) {
 	edges := fences[1:]
 	fences[0] = 0
 	partial := l.mdp != nil && l.mdp.partial
-	kept, action := int(s.X[stateAt]), int(s.X[actionAt])
-	for _, step := range gamma {
+	for k, step := range gamma {
 		if t.decay *= l.Lambda; t.decay < leastDecay {
 			if t.endEpoch(); t.epoch == epochs-1 {
 				t.settle()
 			}
 		}
-		state := l.arrive(kept, action, s.Rand)
+		state := l.arrive(s.X, s.Rand)
 		// The policy seldom changes the outcome between two visits. So guess the
 		// action from an earlier one, and the processor can start on the next
 		// step while it checks. Only the speed depends on what guesses holds.
 		u, guess := s.Rand.Float64(), guesses[state*n:][:n]
-		action = locate(guess, u)
+		action := locate(guess, u)
 
-		w, z, gain := t.w[state*n:][:n], t.z[state*n:][:n], t.rowGain(state)
-		missed, decay := t.visit(state)
-		if !exponentiate(weights, edges, w, gain*missed, z) {
+		w, z, gain := s.Eta[state*n:][:n], t.z[state*n:][:n], t.rowGain(state)
+		epoch := t.visit(state)
+		if !exponentiate(weights, edges, w, gain*t.missed(&t.eta, epoch), z) {
 			l.softmax(weights, s.Eta, state)
 			floats.CumSum(edges, weights)
 		} else if partial {
@@ -132,36 +151,53 @@ func (l *learner) advance(s sa.State, gamma []float64) {
 			action = locate(edges, point)
 			floats.ScaleTo(guess, 1/total, edges)
 		}
-		var reward float64
-		kept, reward = l.act(state, action, s.Rand)
-		if l.tally {
-			tally(s.X[traceAt+l.dim:]).add(state, reward)
-		}
+		reward, late := l.act(s.X, state, action, s.Rand), -float64(k)*step
 		if l.Baseline {
 			reward -= s.Eta[l.dim]
 			s.Eta[l.dim] += step * reward
 		}
 
 		// The row of W is now η. Z takes the score, and W gives back push·Z.
-		push, grow := gain*t.push, 1/t.decay
+		push, grow, decay := gain*t.eta.push, 1/t.decay, t.decays[epoch]
 		shrink := grow / total
+		if sum != nil {
+			row, push := sum[state*n:][:n], gain*t.sum.push
+			missed := gain * t.sum.pushes[epoch]
+			for a, weight := range weights {
+				row[a] += missed*z[a] + push*shrink*weight
+			}
+			row[action] -= push * grow
+			if t.sum.push += late * reward * t.decay; l.Baseline {
+				sum[l.dim] += late * reward
+			}
+			if l.Entropy > 0 {
+				l.pullRow(row, state, weights, total, late*gain)
+			}
+		}
 		for a, weight := range weights {
 			za := decay*z[a] - shrink*weight
 			z[a], w[a] = za, w[a]-push*za
 		}
 		z[action] += grow
 		w[action] -= push * grow
-		t.push += step * reward * t.decay
+		t.eta.push += step * reward * t.decay
 		if l.Entropy > 0 {
-			pull, share, uniform := step*gain*l.Entropy, 1/total, l.uniform(state)
-			for a, weight := range weights {
-				if !partial || l.offers(state*n+a) {
-					w[a] -= pull * (share*weight - uniform)
-				}
-			}
+			l.pullRow(w, state, weights, total, step*gain)
 		}
 	}
-	s.X[stateAt], s.X[actionAt] = float64(kept), float64(action)
 	t.endEpoch()
 	t.settle()
+	if sum != nil {
+		floats.AddScaled(sum, float64(len(gamma)), s.Eta)
+	}
+}
+
+// pullRow steps a state's row against addPull, for the policy weights/total.
+func (l *learner) pullRow(row []float64, state int, weights []float64, total, step float64) {
+	pull, share, uniform := step*l.Entropy, 1/total, l.uniform(state)
+	for a, weight := range weights {
+		if l.offers(state*len(row) + a) {
+			row[a] -= pull * (share*weight - uniform)
+		}
+	}
 }

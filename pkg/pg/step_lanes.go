@@ -46,7 +46,9 @@ func (f *laneLearner) drift(dst lanes.Block, s sa.LaneState) {
 	state, action, trace := s.X.Row(stateAt), s.X.Row(actionAt), s.X.Rows(traceAt, traceAt+d)
 
 	s.Rand.Uniform(draws.Data)
-	f.mdp.successors(state, action, draws.Row(0))
+	for lane, u := range draws.Row(0) {
+		state[lane] = float64(f.mdp.successor(int(state[lane])*n+int(action[lane]), u))
+	}
 	lanes.Gather(x, f.contrasts, state)
 	if f.mdp.partial {
 		lanes.Gather(prob, f.masks, state)
@@ -107,17 +109,5 @@ func addContrasts(dst, contrasts, weights lanes.Block) {
 	d := len(dst.Data) / dst.Width
 	for j := 0; j < d && len(contrasts.Data) > 0; j++ {
 		vec.DotRows(dst.Row(j), contrasts.Data[j*dst.Width:], d, weights.Data[dst.Width:])
-	}
-}
-
-// successors replaces each lane's state by the one that follows its action.
-func (m *MDP) successors(state, action, uniform []float64) {
-	for lane, u := range uniform {
-		slot, fraction := m.slot(int(state[lane])*m.actions+int(action[lane]), u)
-		next := slot.pick(fraction)
-		if next == m.states {
-			next = m.restart(slot, fraction)
-		}
-		state[lane] = float64(next)
 	}
 }

@@ -1,0 +1,164 @@
+package pg
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/biasedsa/biasedsa/internal/markov"
+)
+
+// bestReturn is [MDP.Best] for a return, which may be ±Inf or NaN.
+func (m *MDP) bestReturn(ctx context.Context, o Objective) (prob []float64, total float64, err error) {
+	if o.TimeLimit > 0 {
+		return m.induct(ctx, o)
+	}
+	once := m.once()
+	if o.discount() < 1 {
+		prob, err = once.iteratePolicies(ctx, o.discount(), nil)
+	} else {
+		prob, err = once.bestTotal(ctx)
+	}
+	if err != nil {
+		return nil, 0, err
+	}
+	e, err := once.endlessEpisode(ctx, prob, o.discount())
+	return m.completed(prob[:m.startPair()]), e.total, err
+}
+
+// induct maximizes the return within a time limit, by backward induction. The
+// policy is the best of the rules for 1, 2, 4, … and all steps left, held fixed.
+func (m *MDP) induct(ctx context.Context, o Objective) (best []float64, total float64, err error) {
+	states, bestTotal := m.Reachable(), math.Inf(-1)
+	rule, value, next := make([]int, m.states), make([]float64, m.states+1), make([]float64, m.states+1)
+	for left, settled := 1, false; left <= o.TimeLimit && !settled; left++ {
+		if err := ctx.Err(); err != nil {
+			return nil, 0, err
+		}
+		for _, s := range states {
+			top, topPair, kept := math.Inf(-1), 0, math.Inf(-1)
+			for pair := range m.pairs(s) {
+				q := m.reward[pair] + o.discount()*m.next.Dot(pair, value)
+				if q > top {
+					top, topPair = q, pair
+				}
+				if pair == rule[s] {
+					kept = q
+				}
+			}
+			// A tie keeps the action that needed fewer steps: with time to spare,
+			// waiting is as good, but a rule that always waits never arrives.
+			if next[s] = top; left == 1 || top-kept > tie*math.Abs(top) {
+				rule[s] = topPair
+			}
+		}
+		value, next, settled = next, value, slices.Equal(value, next)
+		if left&(left-1) != 0 && left < o.TimeLimit && !settled {
+			continue
+		}
+		prob := make([]float64, m.startPair())
+		for _, s := range states {
+			prob[rule[s]] = 1
+		}
+		e, err := m.limitedEpisode(ctx, prob, o)
+		if err != nil {
+			return nil, 0, err
+		}
+		if e.total >= bestTotal {
+			best, bestTotal = prob, e.total
+		}
+	}
+	return m.completed(best), m.next.Dot(m.startPair(), value), nil
+}
+
+// bestTotal maximizes the undiscounted return of an absorbing table.
+//
+// Policy iteration alone can stop short here: at a state that pays 1 to leave,
+// staying for free is no improvement in one step. So it starts from a policy that
+// rests wherever 0 can be had for ever, and elsewhere surely comes to rest. From
+// there values only rise, and they end at the optimum.
+func (m *MDP) bestTotal(ctx context.Context) ([]float64, error) {
+	first, safe := m.waysToRest()
+	if slices.Equal(safe, m.pairsWhere(func(int) bool { return true })) {
+		return m.iteratePolicies(ctx, 1, first)
+	}
+	// The other actions risk rewards without end, which are best only if they are gains.
+	risky, err := m.iteratePolicies(ctx, 1, nil)
+	if err != nil || !safe[m.startPair()] {
+		return risky, err
+	}
+	if e, err := m.endlessEpisode(ctx, risky, 1); err != nil || math.IsInf(e.total, 1) {
+		return risky, err
+	}
+	return m.derive(m.states, func(s, a int) []Outcome {
+		if !safe[s*m.actions+a] {
+			return nil
+		}
+		return m.Outcomes(s, a)
+	}).iteratePolicies(ctx, 1, first)
+}
+
+// pairsWhere marks the rows of reachable nodes that pass a test.
+func (m *MDP) pairsWhere(test func(pair int) bool) []bool {
+	marks := make([]bool, len(m.reward))
+	for pair := range marks {
+		marks[pair] = m.reachable[pair/m.actions] && m.offers(pair) && test(pair)
+	}
+	return marks
+}
+
+// waysToRest returns the safe pairs, after which some policy surely comes to where
+// it can earn exactly 0 for ever, and one such policy.
+func (m *MDP) waysToRest() (prob []float64, safe []bool) {
+	into := m.next.Transpose(m.states + 1)
+	resting := m.pairsWhere(func(pair int) bool { return m.reward[pair] == 0 })
+	m.prune(resting, into)
+	safe = m.pairsWhere(func(int) bool { return true })
+	for {
+		// Search backward from the resting states, by the safe pairs.
+		prob = make([]float64, len(safe))
+		found, queue := make([]bool, m.states+1), []int(nil)
+		take := func(pair int, allowed []bool) {
+			if s := pair / m.actions; allowed[pair] && !found[s] {
+				found[s], prob[pair], queue = true, 1, append(queue, s)
+			}
+		}
+		for pair := range resting {
+			take(pair, resting)
+		}
+		for ; len(queue) > 0; queue = queue[1:] {
+			for _, e := range into.Row(queue[0]) {
+				take(e.Col, safe)
+			}
+		}
+		left := m.pairsWhere(func(pair int) bool { return safe[pair] && found[pair/m.actions] })
+		if slices.Equal(left, safe) {
+			return prob[:m.startPair()], safe
+		}
+		safe = left
+		m.prune(safe, into)
+	}
+}
+
+// prune unmarks pairs until none may lead to a node that has no marked pair.
+func (m *MDP) prune(marks []bool, into markov.Sparse) {
+	count, lost := make([]int, m.states+1), []int(nil)
+	for pair, marked := range marks {
+		count[pair/m.actions] += indicator(marked)
+	}
+	for s, n := range count {
+		if n == 0 {
+			lost = append(lost, s)
+		}
+	}
+	for ; len(lost) > 0; lost = lost[1:] {
+		for _, e := range into.Row(lost[0]) {
+			if s := e.Col / m.actions; marks[e.Col] {
+				marks[e.Col] = false
+				if count[s]--; count[s] == 0 {
+					lost = append(lost, s)
+				}
+			}
+		}
+	}
+}
