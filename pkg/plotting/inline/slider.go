@@ -168,7 +168,8 @@ var firstWord, laterWord = 4 * time.Second, 10 * time.Second
 
 const (
 	unreachable = "The sliders cannot reach the kernel. GoNB connects them only at http://localhost or http://127.0.0.1, " +
-		"not behind HTTPS or a base URL, as on JupyterHub and Binder. Change their values in the code instead."
+		"not behind HTTPS or a base URL, as on JupyterHub and Binder. " +
+		"There, change their values in the code. On localhost, reload the page and run the cell again."
 	pageLost = "The sliders stopped when the page fell silent. Run the cell to start them again."
 )
 
