@@ -18,6 +18,7 @@ import (
 //go:embed notebooks/data/README.md notebooks/data/penguins.csv
 //go:embed notebooks/data/cliffwalking.json notebooks/data/forest.json notebooks/data/taxi.json
 //go:embed notebooks/data/frozenlake4x4.json notebooks/data/short_corridor.json
+//go:embed notebooks/data/cliffwalking_slippery.json notebooks/data/health.json
 var source embed.FS
 
 // Source returns the files, laid out as in the repository.

@@ -12,7 +12,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -58,9 +57,6 @@ type Session struct {
 
 // Start installs whatever is missing. The caller must close the session.
 func Start(ctx context.Context, set Settings) (*Session, error) {
-	if runtime.GOOS == "windows" {
-		return nil, errors.New("GoNB, the notebooks' kernel, does not run on Windows: use WSL or Docker, as docs/install.md describes")
-	}
 	home, err := makeHome(set.Workspace)
 	if err != nil {
 		return nil, err
@@ -131,8 +127,8 @@ func makeHome(w workspace.Workspace) (string, error) {
 		return "", err
 	}
 	for _, dir := range w.Modules {
-		if strings.Contains(dir, ",") {
-			return "", fmt.Errorf("GoNB cannot use a folder with a comma in its path; move or rename %s", dir)
+		if err := workspace.CheckPath(dir); err != nil {
+			return "", err
 		}
 	}
 	if strings.ContainsRune(home, os.PathListSeparator) {

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/renameio/v2"
+	"github.com/biasedsa/biasedsa/internal/atomicfile"
 )
 
 var add = flag.Bool("add", false, "add new API to the snapshot in api/")
@@ -30,7 +30,7 @@ func Check(t *testing.T, path string, features []string) {
 	}
 	if *add {
 		lines := slices.Compact(slices.Sorted(slices.Values(append(released, features...))))
-		if err := renameio.WriteFile(path, []byte(strings.Join(lines, "\n")+"\n"), 0o644); err != nil {
+		if err := atomicfile.Write(path, []byte(strings.Join(lines, "\n")+"\n"), 0o644); err != nil {
 			t.Fatal(err)
 		}
 		return

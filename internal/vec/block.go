@@ -109,20 +109,42 @@ func Gather(dst, table, index []float64) {
 // is top + ln sum.
 func Softmax(x, top, sum []float64) {
 	width := len(top)
+	n := rows(x, width)
+	need(sum, width)
 	copy(top, x[:width])
-	for i := width; i < len(x); i += width {
-		Max(top, top, x[i:i+width])
+	done := softmaxHead(x, top, sum, n)
+	if done == width {
+		return
 	}
-	for i := 0; i < len(x); i += width {
-		Sub(x[i:i+width], x[i:i+width], top)
+	top, sum = top[done:], sum[done:]
+	row := func(i int) []float64 { return x[i*width+done : (i+1)*width] }
+	for i := 1; i < n; i++ {
+		Max(top, top, row(i))
 	}
-	Exp(x, x)
-	copy(sum, x[:width])
-	for i := width; i < len(x); i += width {
-		Add(sum, sum, x[i:i+width])
+	clear(sum)
+	for i := range n {
+		Sub(row(i), row(i), top)
+		Exp(row(i), row(i))
+		Add(sum, sum, row(i))
 	}
-	for i := 0; i < len(x); i += width {
-		Div(x[i:i+width], x[i:i+width], sum)
+	for i := range n {
+		Div(row(i), row(i), sum)
+	}
+}
+
+// Products sets the rows of the block dst to x_i·x_j, for each row i of the block x and each j ≤ i in turn.
+func Products(dst, x []float64, width int) {
+	n := rows(x, width)
+	need(dst, n*(n+1)/2*width)
+	if n == 0 {
+		return
+	}
+	done := productsHead(dst, x, n, width)
+	for i := 0; i < n && done < width; i++ {
+		for j := range i + 1 {
+			Mul(dst[done:width], x[i*width+done:(i+1)*width], x[j*width+done:(j+1)*width])
+			dst = dst[width:]
+		}
 	}
 }
 

@@ -66,3 +66,9 @@ func dotRowsHead(dst []float64, a []float64, b []float64, n int, stride int) int
 
 //go:noescape
 func gatherHead(dst []float64, table []float64, index []float64, n int, count int) int
+
+//go:noescape
+func productsHead(dst []float64, x []float64, n int, width int) int
+
+//go:noescape
+func softmaxHead(x []float64, top []float64, sum []float64, n int) int

@@ -635,9 +635,153 @@ TEXT ·expHead(SB), NOSPLIT, $0-56
 
 l74:
 	VMOVUPD      (DX)(AX*8), Z0
+	VMOVUPD      64(DX)(AX*8), Z1
+	VMOVUPD      128(DX)(AX*8), Z2
+	VMOVUPD      192(DX)(AX*8), Z3
+	VBROADCASTSD constants<>+16(SB), Z4
+	VMAXPD       Z0, Z4, Z0
+	VMAXPD       Z1, Z4, Z1
+	VMAXPD       Z2, Z4, Z2
+	VMAXPD       Z3, Z4, Z3
+	VBROADCASTSD constants<>+24(SB), Z4
+	VMINPD       Z0, Z4, Z0
+	VMINPD       Z1, Z4, Z1
+	VMINPD       Z2, Z4, Z2
+	VMINPD       Z3, Z4, Z3
+	VBROADCASTSD constants<>+32(SB), Z4
+	VBROADCASTSD constants<>+40(SB), Z5
+	VMOVUPD      Z4, Z6
+	VFMADD231PD  Z5, Z0, Z6
+	VSUBPD       Z4, Z6, Z7
+	VMOVUPD      Z4, Z8
+	VFMADD231PD  Z5, Z1, Z8
+	VSUBPD       Z4, Z8, Z9
+	VMOVUPD      Z4, Z10
+	VFMADD231PD  Z5, Z2, Z10
+	VSUBPD       Z4, Z10, Z11
+	VMOVUPD      Z4, Z12
+	VFMADD231PD  Z5, Z3, Z12
+	VSUBPD       Z4, Z12, Z4
+	VBROADCASTSD constants<>+48(SB), Z5
+	VFMADD231PD  Z5, Z7, Z0
+	VFMADD231PD  Z5, Z9, Z1
+	VFMADD231PD  Z5, Z11, Z2
+	VFMADD231PD  Z5, Z4, Z3
+	VBROADCASTSD constants<>+56(SB), Z5
+	VFMADD231PD  Z5, Z7, Z0
+	VFMADD231PD  Z5, Z9, Z1
+	VFMADD231PD  Z5, Z11, Z2
+	VFMADD231PD  Z5, Z4, Z3
+	VBROADCASTSD constants<>+64(SB), Z4
+	VBROADCASTSD constants<>+64(SB), Z5
+	VBROADCASTSD constants<>+64(SB), Z7
+	VBROADCASTSD constants<>+64(SB), Z9
+	VBROADCASTSD constants<>+72(SB), Z11
+	VFMADD213PD  Z11, Z0, Z4
+	VFMADD213PD  Z11, Z1, Z5
+	VFMADD213PD  Z11, Z2, Z7
+	VFMADD213PD  Z11, Z3, Z9
+	VBROADCASTSD constants<>+80(SB), Z11
+	VFMADD213PD  Z11, Z0, Z4
+	VFMADD213PD  Z11, Z1, Z5
+	VFMADD213PD  Z11, Z2, Z7
+	VFMADD213PD  Z11, Z3, Z9
+	VBROADCASTSD constants<>+88(SB), Z11
+	VFMADD213PD  Z11, Z0, Z4
+	VFMADD213PD  Z11, Z1, Z5
+	VFMADD213PD  Z11, Z2, Z7
+	VFMADD213PD  Z11, Z3, Z9
+	VBROADCASTSD constants<>+96(SB), Z11
+	VFMADD213PD  Z11, Z0, Z4
+	VFMADD213PD  Z11, Z1, Z5
+	VFMADD213PD  Z11, Z2, Z7
+	VFMADD213PD  Z11, Z3, Z9
+	VBROADCASTSD constants<>+104(SB), Z11
+	VFMADD213PD  Z11, Z0, Z4
+	VFMADD213PD  Z11, Z1, Z5
+	VFMADD213PD  Z11, Z2, Z7
+	VFMADD213PD  Z11, Z3, Z9
+	VBROADCASTSD constants<>+112(SB), Z11
+	VFMADD213PD  Z11, Z0, Z4
+	VFMADD213PD  Z11, Z1, Z5
+	VFMADD213PD  Z11, Z2, Z7
+	VFMADD213PD  Z11, Z3, Z9
+	VBROADCASTSD constants<>+120(SB), Z11
+	VFMADD213PD  Z11, Z0, Z4
+	VFMADD213PD  Z11, Z1, Z5
+	VFMADD213PD  Z11, Z2, Z7
+	VFMADD213PD  Z11, Z3, Z9
+	VBROADCASTSD constants<>+128(SB), Z11
+	VFMADD213PD  Z11, Z0, Z4
+	VFMADD213PD  Z11, Z1, Z5
+	VFMADD213PD  Z11, Z2, Z7
+	VFMADD213PD  Z11, Z3, Z9
+	VBROADCASTSD constants<>+136(SB), Z11
+	VFMADD213PD  Z11, Z0, Z4
+	VFMADD213PD  Z11, Z1, Z5
+	VFMADD213PD  Z11, Z2, Z7
+	VFMADD213PD  Z11, Z3, Z9
+	VBROADCASTSD constants<>+144(SB), Z11
+	VFMADD213PD  Z11, Z0, Z4
+	VFMADD213PD  Z11, Z1, Z5
+	VFMADD213PD  Z11, Z2, Z7
+	VFMADD213PD  Z11, Z3, Z9
+	VBROADCASTSD constants<>+152(SB), Z11
+	VFMADD213PD  Z11, Z0, Z4
+	VFMADD213PD  Z11, Z1, Z5
+	VFMADD213PD  Z11, Z2, Z7
+	VFMADD213PD  Z11, Z3, Z9
+	VBROADCASTSD constants<>+0(SB), Z11
+	VFMADD213PD  Z11, Z0, Z4
+	VFMADD213PD  Z11, Z1, Z5
+	VFMADD213PD  Z11, Z2, Z7
+	VFMADD213PD  Z11, Z3, Z9
+	VBROADCASTSD constants<>+0(SB), Z11
+	VFMADD213PD  Z11, Z0, Z4
+	VFMADD213PD  Z11, Z1, Z5
+	VFMADD213PD  Z11, Z2, Z7
+	VFMADD213PD  Z11, Z3, Z9
+	VPSRLQ       $0x01, Z6, Z0
+	VPSLLQ       $0x34, Z0, Z1
+	VMULPD       Z1, Z4, Z1
+	VPSUBQ       Z0, Z6, Z0
+	VPSLLQ       $0x34, Z0, Z0
+	VMULPD       Z0, Z1, Z0
+	VPSRLQ       $0x01, Z8, Z1
+	VPSLLQ       $0x34, Z1, Z2
+	VMULPD       Z2, Z5, Z2
+	VPSUBQ       Z1, Z8, Z1
+	VPSLLQ       $0x34, Z1, Z1
+	VMULPD       Z1, Z2, Z1
+	VPSRLQ       $0x01, Z10, Z2
+	VPSLLQ       $0x34, Z2, Z3
+	VMULPD       Z3, Z7, Z3
+	VPSUBQ       Z2, Z10, Z2
+	VPSLLQ       $0x34, Z2, Z2
+	VMULPD       Z2, Z3, Z2
+	VPSRLQ       $0x01, Z12, Z3
+	VPSLLQ       $0x34, Z3, Z4
+	VMULPD       Z4, Z9, Z4
+	VPSUBQ       Z3, Z12, Z3
+	VPSLLQ       $0x34, Z3, Z3
+	VMULPD       Z3, Z4, Z3
+	VMOVUPD      Z0, (CX)(AX*8)
+	VMOVUPD      Z1, 64(CX)(AX*8)
+	VMOVUPD      Z2, 128(CX)(AX*8)
+	VMOVUPD      Z3, 192(CX)(AX*8)
+	ADDQ         $0x20, AX
+
+l75:
+	LEAQ 32(AX), SI
+	CMPQ SI, BX
+	JLE  l74
+	JMP  l77
+
+l76:
+	VMOVUPD      (DX)(AX*8), Z0
 	VBROADCASTSD constants<>+16(SB), Z1
-	VBROADCASTSD constants<>+24(SB), Z2
-	VMAXPD       Z0, Z2, Z0
+	VMAXPD       Z0, Z1, Z0
+	VBROADCASTSD constants<>+24(SB), Z1
 	VMINPD       Z0, Z1, Z0
 	VBROADCASTSD constants<>+32(SB), Z1
 	VBROADCASTSD constants<>+40(SB), Z2
@@ -645,66 +789,208 @@ l74:
 	VFMADD231PD  Z2, Z0, Z3
 	VSUBPD       Z1, Z3, Z1
 	VBROADCASTSD constants<>+48(SB), Z2
-	VBROADCASTSD constants<>+56(SB), Z4
-	VMOVUPD      Z0, Z0
-	VFMADD231PD  Z4, Z1, Z0
-	VMOVUPD      Z0, Z0
 	VFMADD231PD  Z2, Z1, Z0
-	VPSRLQ       $0x01, Z3, Z1
-	VBROADCASTSD constants<>+64(SB), Z2
-	VBROADCASTSD constants<>+72(SB), Z4
-	VFMADD213PD  Z4, Z0, Z2
-	VBROADCASTSD constants<>+80(SB), Z4
-	VFMADD213PD  Z4, Z0, Z2
-	VBROADCASTSD constants<>+88(SB), Z4
-	VFMADD213PD  Z4, Z0, Z2
-	VBROADCASTSD constants<>+96(SB), Z4
-	VFMADD213PD  Z4, Z0, Z2
-	VBROADCASTSD constants<>+104(SB), Z4
-	VFMADD213PD  Z4, Z0, Z2
-	VBROADCASTSD constants<>+112(SB), Z4
-	VFMADD213PD  Z4, Z0, Z2
-	VBROADCASTSD constants<>+120(SB), Z4
-	VFMADD213PD  Z4, Z0, Z2
-	VBROADCASTSD constants<>+128(SB), Z4
-	VFMADD213PD  Z4, Z0, Z2
-	VBROADCASTSD constants<>+136(SB), Z4
-	VFMADD213PD  Z4, Z0, Z2
-	VBROADCASTSD constants<>+144(SB), Z4
-	VFMADD213PD  Z4, Z0, Z2
-	VBROADCASTSD constants<>+152(SB), Z4
-	VFMADD213PD  Z4, Z0, Z2
-	VBROADCASTSD constants<>+0(SB), Z4
-	VFMADD213PD  Z4, Z0, Z2
-	VBROADCASTSD constants<>+0(SB), Z4
-	VFMADD213PD  Z4, Z0, Z2
-	VPSLLQ       $0x34, Z1, Z0
-	VMULPD       Z0, Z2, Z0
-	VPSUBQ       Z1, Z3, Z1
-	VPSLLQ       $0x34, Z1, Z1
-	VMULPD       Z1, Z0, Z0
+	VBROADCASTSD constants<>+56(SB), Z2
+	VFMADD231PD  Z2, Z1, Z0
+	VBROADCASTSD constants<>+64(SB), Z1
+	VBROADCASTSD constants<>+72(SB), Z2
+	VFMADD213PD  Z2, Z0, Z1
+	VBROADCASTSD constants<>+80(SB), Z2
+	VFMADD213PD  Z2, Z0, Z1
+	VBROADCASTSD constants<>+88(SB), Z2
+	VFMADD213PD  Z2, Z0, Z1
+	VBROADCASTSD constants<>+96(SB), Z2
+	VFMADD213PD  Z2, Z0, Z1
+	VBROADCASTSD constants<>+104(SB), Z2
+	VFMADD213PD  Z2, Z0, Z1
+	VBROADCASTSD constants<>+112(SB), Z2
+	VFMADD213PD  Z2, Z0, Z1
+	VBROADCASTSD constants<>+120(SB), Z2
+	VFMADD213PD  Z2, Z0, Z1
+	VBROADCASTSD constants<>+128(SB), Z2
+	VFMADD213PD  Z2, Z0, Z1
+	VBROADCASTSD constants<>+136(SB), Z2
+	VFMADD213PD  Z2, Z0, Z1
+	VBROADCASTSD constants<>+144(SB), Z2
+	VFMADD213PD  Z2, Z0, Z1
+	VBROADCASTSD constants<>+152(SB), Z2
+	VFMADD213PD  Z2, Z0, Z1
+	VBROADCASTSD constants<>+0(SB), Z2
+	VFMADD213PD  Z2, Z0, Z1
+	VBROADCASTSD constants<>+0(SB), Z2
+	VFMADD213PD  Z2, Z0, Z1
+	VPSRLQ       $0x01, Z3, Z0
+	VPSLLQ       $0x34, Z0, Z2
+	VMULPD       Z2, Z1, Z1
+	VPSUBQ       Z0, Z3, Z0
+	VPSLLQ       $0x34, Z0, Z0
+	VMULPD       Z0, Z1, Z0
 	VMOVUPD      Z0, (CX)(AX*8)
 	ADDQ         $0x08, AX
 
-l75:
+l77:
 	LEAQ 8(AX), SI
 	CMPQ SI, BX
-	JLE  l74
+	JLE  l76
 	VZEROUPPER
 
 l73:
 	CMPQ ·registerWidth+0(SB), $0x04
-	JNE  l76
+	JNE  l78
 	MOVQ dst_base+0(FP), CX
 	MOVQ x_base+24(FP), DX
 	MOVQ dst_len+8(FP), BX
-	JMP  l78
+	JMP  l80
 
-l77:
+l79:
+	VMOVUPD      (DX)(AX*8), Y0
+	VMOVUPD      32(DX)(AX*8), Y1
+	VMOVUPD      64(DX)(AX*8), Y2
+	VMOVUPD      96(DX)(AX*8), Y3
+	VBROADCASTSD constants<>+16(SB), Y4
+	VMAXPD       Y0, Y4, Y0
+	VMAXPD       Y1, Y4, Y1
+	VMAXPD       Y2, Y4, Y2
+	VMAXPD       Y3, Y4, Y3
+	VBROADCASTSD constants<>+24(SB), Y4
+	VMINPD       Y0, Y4, Y0
+	VMINPD       Y1, Y4, Y1
+	VMINPD       Y2, Y4, Y2
+	VMINPD       Y3, Y4, Y3
+	VBROADCASTSD constants<>+32(SB), Y4
+	VBROADCASTSD constants<>+40(SB), Y5
+	VMOVUPD      Y4, Y6
+	VFMADD231PD  Y5, Y0, Y6
+	VSUBPD       Y4, Y6, Y7
+	VMOVUPD      Y4, Y8
+	VFMADD231PD  Y5, Y1, Y8
+	VSUBPD       Y4, Y8, Y9
+	VMOVUPD      Y4, Y10
+	VFMADD231PD  Y5, Y2, Y10
+	VSUBPD       Y4, Y10, Y11
+	VMOVUPD      Y4, Y12
+	VFMADD231PD  Y5, Y3, Y12
+	VSUBPD       Y4, Y12, Y4
+	VBROADCASTSD constants<>+48(SB), Y5
+	VFMADD231PD  Y5, Y7, Y0
+	VFMADD231PD  Y5, Y9, Y1
+	VFMADD231PD  Y5, Y11, Y2
+	VFMADD231PD  Y5, Y4, Y3
+	VBROADCASTSD constants<>+56(SB), Y5
+	VFMADD231PD  Y5, Y7, Y0
+	VFMADD231PD  Y5, Y9, Y1
+	VFMADD231PD  Y5, Y11, Y2
+	VFMADD231PD  Y5, Y4, Y3
+	VBROADCASTSD constants<>+64(SB), Y4
+	VBROADCASTSD constants<>+64(SB), Y5
+	VBROADCASTSD constants<>+64(SB), Y7
+	VBROADCASTSD constants<>+64(SB), Y9
+	VBROADCASTSD constants<>+72(SB), Y11
+	VFMADD213PD  Y11, Y0, Y4
+	VFMADD213PD  Y11, Y1, Y5
+	VFMADD213PD  Y11, Y2, Y7
+	VFMADD213PD  Y11, Y3, Y9
+	VBROADCASTSD constants<>+80(SB), Y11
+	VFMADD213PD  Y11, Y0, Y4
+	VFMADD213PD  Y11, Y1, Y5
+	VFMADD213PD  Y11, Y2, Y7
+	VFMADD213PD  Y11, Y3, Y9
+	VBROADCASTSD constants<>+88(SB), Y11
+	VFMADD213PD  Y11, Y0, Y4
+	VFMADD213PD  Y11, Y1, Y5
+	VFMADD213PD  Y11, Y2, Y7
+	VFMADD213PD  Y11, Y3, Y9
+	VBROADCASTSD constants<>+96(SB), Y11
+	VFMADD213PD  Y11, Y0, Y4
+	VFMADD213PD  Y11, Y1, Y5
+	VFMADD213PD  Y11, Y2, Y7
+	VFMADD213PD  Y11, Y3, Y9
+	VBROADCASTSD constants<>+104(SB), Y11
+	VFMADD213PD  Y11, Y0, Y4
+	VFMADD213PD  Y11, Y1, Y5
+	VFMADD213PD  Y11, Y2, Y7
+	VFMADD213PD  Y11, Y3, Y9
+	VBROADCASTSD constants<>+112(SB), Y11
+	VFMADD213PD  Y11, Y0, Y4
+	VFMADD213PD  Y11, Y1, Y5
+	VFMADD213PD  Y11, Y2, Y7
+	VFMADD213PD  Y11, Y3, Y9
+	VBROADCASTSD constants<>+120(SB), Y11
+	VFMADD213PD  Y11, Y0, Y4
+	VFMADD213PD  Y11, Y1, Y5
+	VFMADD213PD  Y11, Y2, Y7
+	VFMADD213PD  Y11, Y3, Y9
+	VBROADCASTSD constants<>+128(SB), Y11
+	VFMADD213PD  Y11, Y0, Y4
+	VFMADD213PD  Y11, Y1, Y5
+	VFMADD213PD  Y11, Y2, Y7
+	VFMADD213PD  Y11, Y3, Y9
+	VBROADCASTSD constants<>+136(SB), Y11
+	VFMADD213PD  Y11, Y0, Y4
+	VFMADD213PD  Y11, Y1, Y5
+	VFMADD213PD  Y11, Y2, Y7
+	VFMADD213PD  Y11, Y3, Y9
+	VBROADCASTSD constants<>+144(SB), Y11
+	VFMADD213PD  Y11, Y0, Y4
+	VFMADD213PD  Y11, Y1, Y5
+	VFMADD213PD  Y11, Y2, Y7
+	VFMADD213PD  Y11, Y3, Y9
+	VBROADCASTSD constants<>+152(SB), Y11
+	VFMADD213PD  Y11, Y0, Y4
+	VFMADD213PD  Y11, Y1, Y5
+	VFMADD213PD  Y11, Y2, Y7
+	VFMADD213PD  Y11, Y3, Y9
+	VBROADCASTSD constants<>+0(SB), Y11
+	VFMADD213PD  Y11, Y0, Y4
+	VFMADD213PD  Y11, Y1, Y5
+	VFMADD213PD  Y11, Y2, Y7
+	VFMADD213PD  Y11, Y3, Y9
+	VBROADCASTSD constants<>+0(SB), Y11
+	VFMADD213PD  Y11, Y0, Y4
+	VFMADD213PD  Y11, Y1, Y5
+	VFMADD213PD  Y11, Y2, Y7
+	VFMADD213PD  Y11, Y3, Y9
+	VPSRLQ       $0x01, Y6, Y0
+	VPSLLQ       $0x34, Y0, Y1
+	VMULPD       Y1, Y4, Y1
+	VPSUBQ       Y0, Y6, Y0
+	VPSLLQ       $0x34, Y0, Y0
+	VMULPD       Y0, Y1, Y0
+	VPSRLQ       $0x01, Y8, Y1
+	VPSLLQ       $0x34, Y1, Y2
+	VMULPD       Y2, Y5, Y2
+	VPSUBQ       Y1, Y8, Y1
+	VPSLLQ       $0x34, Y1, Y1
+	VMULPD       Y1, Y2, Y1
+	VPSRLQ       $0x01, Y10, Y2
+	VPSLLQ       $0x34, Y2, Y3
+	VMULPD       Y3, Y7, Y3
+	VPSUBQ       Y2, Y10, Y2
+	VPSLLQ       $0x34, Y2, Y2
+	VMULPD       Y2, Y3, Y2
+	VPSRLQ       $0x01, Y12, Y3
+	VPSLLQ       $0x34, Y3, Y4
+	VMULPD       Y4, Y9, Y4
+	VPSUBQ       Y3, Y12, Y3
+	VPSLLQ       $0x34, Y3, Y3
+	VMULPD       Y3, Y4, Y3
+	VMOVUPD      Y0, (CX)(AX*8)
+	VMOVUPD      Y1, 32(CX)(AX*8)
+	VMOVUPD      Y2, 64(CX)(AX*8)
+	VMOVUPD      Y3, 96(CX)(AX*8)
+	ADDQ         $0x10, AX
+
+l80:
+	LEAQ 16(AX), SI
+	CMPQ SI, BX
+	JLE  l79
+	JMP  l82
+
+l81:
 	VMOVUPD      (DX)(AX*8), Y0
 	VBROADCASTSD constants<>+16(SB), Y1
-	VBROADCASTSD constants<>+24(SB), Y2
-	VMAXPD       Y0, Y2, Y0
+	VMAXPD       Y0, Y1, Y0
+	VBROADCASTSD constants<>+24(SB), Y1
 	VMINPD       Y0, Y1, Y0
 	VBROADCASTSD constants<>+32(SB), Y1
 	VBROADCASTSD constants<>+40(SB), Y2
@@ -712,54 +998,52 @@ l77:
 	VFMADD231PD  Y2, Y0, Y3
 	VSUBPD       Y1, Y3, Y1
 	VBROADCASTSD constants<>+48(SB), Y2
-	VBROADCASTSD constants<>+56(SB), Y4
-	VMOVUPD      Y0, Y0
-	VFMADD231PD  Y4, Y1, Y0
-	VMOVUPD      Y0, Y0
 	VFMADD231PD  Y2, Y1, Y0
-	VPSRLQ       $0x01, Y3, Y1
-	VBROADCASTSD constants<>+64(SB), Y2
-	VBROADCASTSD constants<>+72(SB), Y4
-	VFMADD213PD  Y4, Y0, Y2
-	VBROADCASTSD constants<>+80(SB), Y4
-	VFMADD213PD  Y4, Y0, Y2
-	VBROADCASTSD constants<>+88(SB), Y4
-	VFMADD213PD  Y4, Y0, Y2
-	VBROADCASTSD constants<>+96(SB), Y4
-	VFMADD213PD  Y4, Y0, Y2
-	VBROADCASTSD constants<>+104(SB), Y4
-	VFMADD213PD  Y4, Y0, Y2
-	VBROADCASTSD constants<>+112(SB), Y4
-	VFMADD213PD  Y4, Y0, Y2
-	VBROADCASTSD constants<>+120(SB), Y4
-	VFMADD213PD  Y4, Y0, Y2
-	VBROADCASTSD constants<>+128(SB), Y4
-	VFMADD213PD  Y4, Y0, Y2
-	VBROADCASTSD constants<>+136(SB), Y4
-	VFMADD213PD  Y4, Y0, Y2
-	VBROADCASTSD constants<>+144(SB), Y4
-	VFMADD213PD  Y4, Y0, Y2
-	VBROADCASTSD constants<>+152(SB), Y4
-	VFMADD213PD  Y4, Y0, Y2
-	VBROADCASTSD constants<>+0(SB), Y4
-	VFMADD213PD  Y4, Y0, Y2
-	VBROADCASTSD constants<>+0(SB), Y4
-	VFMADD213PD  Y4, Y0, Y2
-	VPSLLQ       $0x34, Y1, Y0
-	VMULPD       Y0, Y2, Y0
-	VPSUBQ       Y1, Y3, Y1
-	VPSLLQ       $0x34, Y1, Y1
-	VMULPD       Y1, Y0, Y0
+	VBROADCASTSD constants<>+56(SB), Y2
+	VFMADD231PD  Y2, Y1, Y0
+	VBROADCASTSD constants<>+64(SB), Y1
+	VBROADCASTSD constants<>+72(SB), Y2
+	VFMADD213PD  Y2, Y0, Y1
+	VBROADCASTSD constants<>+80(SB), Y2
+	VFMADD213PD  Y2, Y0, Y1
+	VBROADCASTSD constants<>+88(SB), Y2
+	VFMADD213PD  Y2, Y0, Y1
+	VBROADCASTSD constants<>+96(SB), Y2
+	VFMADD213PD  Y2, Y0, Y1
+	VBROADCASTSD constants<>+104(SB), Y2
+	VFMADD213PD  Y2, Y0, Y1
+	VBROADCASTSD constants<>+112(SB), Y2
+	VFMADD213PD  Y2, Y0, Y1
+	VBROADCASTSD constants<>+120(SB), Y2
+	VFMADD213PD  Y2, Y0, Y1
+	VBROADCASTSD constants<>+128(SB), Y2
+	VFMADD213PD  Y2, Y0, Y1
+	VBROADCASTSD constants<>+136(SB), Y2
+	VFMADD213PD  Y2, Y0, Y1
+	VBROADCASTSD constants<>+144(SB), Y2
+	VFMADD213PD  Y2, Y0, Y1
+	VBROADCASTSD constants<>+152(SB), Y2
+	VFMADD213PD  Y2, Y0, Y1
+	VBROADCASTSD constants<>+0(SB), Y2
+	VFMADD213PD  Y2, Y0, Y1
+	VBROADCASTSD constants<>+0(SB), Y2
+	VFMADD213PD  Y2, Y0, Y1
+	VPSRLQ       $0x01, Y3, Y0
+	VPSLLQ       $0x34, Y0, Y2
+	VMULPD       Y2, Y1, Y1
+	VPSUBQ       Y0, Y3, Y0
+	VPSLLQ       $0x34, Y0, Y0
+	VMULPD       Y0, Y1, Y0
 	VMOVUPD      Y0, (CX)(AX*8)
 	ADDQ         $0x04, AX
 
-l78:
+l82:
 	LEAQ 4(AX), SI
 	CMPQ SI, BX
-	JLE  l77
+	JLE  l81
 	VZEROUPPER
 
-l76:
+l78:
 	MOVQ AX, ret+48(FP)
 	RET
 
@@ -768,13 +1052,13 @@ l76:
 TEXT ·logHead(SB), NOSPLIT, $0-56
 	MOVQ $0x00000000, AX
 	CMPQ ·registerWidth+0(SB), $0x08
-	JNE  l79
+	JNE  l83
 	MOVQ dst_base+0(FP), CX
 	MOVQ x_base+24(FP), DX
 	MOVQ dst_len+8(FP), BX
-	JMP  l81
+	JMP  l85
 
-l80:
+l84:
 	VMOVUPD      (DX)(AX*8), Z0
 	VBROADCASTSD constants<>+160(SB), Z1
 	VBROADCASTSD constants<>+8(SB), Z2
@@ -843,21 +1127,21 @@ l80:
 	VMOVUPD      Z8, (CX)(AX*8)
 	ADDQ         $0x08, AX
 
-l81:
+l85:
 	LEAQ 8(AX), SI
 	CMPQ SI, BX
-	JLE  l80
+	JLE  l84
 	VZEROUPPER
 
-l79:
+l83:
 	CMPQ ·registerWidth+0(SB), $0x04
-	JNE  l82
+	JNE  l86
 	MOVQ dst_base+0(FP), CX
 	MOVQ x_base+24(FP), DX
 	MOVQ dst_len+8(FP), BX
-	JMP  l84
+	JMP  l88
 
-l83:
+l87:
 	VMOVUPD      (DX)(AX*8), Y0
 	VBROADCASTSD constants<>+160(SB), Y1
 	VBROADCASTSD constants<>+8(SB), Y2
@@ -926,13 +1210,13 @@ l83:
 	VMOVUPD      Y0, (CX)(AX*8)
 	ADDQ         $0x04, AX
 
-l84:
+l88:
 	LEAQ 4(AX), SI
 	CMPQ SI, BX
-	JLE  l83
+	JLE  l87
 	VZEROUPPER
 
-l82:
+l86:
 	MOVQ AX, ret+48(FP)
 	RET
 
@@ -941,14 +1225,14 @@ l82:
 TEXT ·sinCosHead(SB), NOSPLIT, $0-80
 	MOVQ $0x00000000, AX
 	CMPQ ·registerWidth+0(SB), $0x08
-	JNE  l85
+	JNE  l89
 	MOVQ sin_base+0(FP), CX
 	MOVQ cos_base+24(FP), DX
 	MOVQ x_base+48(FP), BX
 	MOVQ sin_len+8(FP), SI
-	JMP  l87
+	JMP  l91
 
-l86:
+l90:
 	VMOVUPD      (BX)(AX*8), Z0
 	VBROADCASTSD constants<>+344(SB), Z1
 	VBROADCASTSD constants<>+352(SB), Z2
@@ -1014,22 +1298,22 @@ l86:
 	VMOVUPD      Z1, (DX)(AX*8)
 	ADDQ         $0x08, AX
 
-l87:
+l91:
 	LEAQ 8(AX), DI
 	CMPQ DI, SI
-	JLE  l86
+	JLE  l90
 	VZEROUPPER
 
-l85:
+l89:
 	CMPQ ·registerWidth+0(SB), $0x04
-	JNE  l88
+	JNE  l92
 	MOVQ sin_base+0(FP), CX
 	MOVQ cos_base+24(FP), DX
 	MOVQ x_base+48(FP), BX
 	MOVQ sin_len+8(FP), SI
-	JMP  l90
+	JMP  l94
 
-l89:
+l93:
 	VMOVUPD      (BX)(AX*8), Y0
 	VBROADCASTSD constants<>+344(SB), Y1
 	VBROADCASTSD constants<>+352(SB), Y2
@@ -1095,13 +1379,13 @@ l89:
 	VMOVUPD      Y1, (DX)(AX*8)
 	ADDQ         $0x04, AX
 
-l90:
+l94:
 	LEAQ 4(AX), DI
 	CMPQ DI, SI
-	JLE  l89
+	JLE  l93
 	VZEROUPPER
 
-l88:
+l92:
 	MOVQ AX, ret+72(FP)
 	RET
 
@@ -1110,7 +1394,7 @@ l88:
 TEXT ·uniformHead(SB), NOSPLIT, $0-56
 	MOVQ $0x00000000, AX
 	CMPQ ·registerWidth+0(SB), $0x08
-	JNE  l91
+	JNE  l95
 	MOVQ state_base+24(FP), CX
 	MOVQ dst_len+8(FP), DX
 	LEAQ (CX)(DX*8), BX
@@ -1119,9 +1403,9 @@ TEXT ·uniformHead(SB), NOSPLIT, $0-56
 	LEAQ (DI)(DX*8), DX
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), R8
-	JMP  l93
+	JMP  l97
 
-l92:
+l96:
 	VMOVUPD      (CX)(AX*8), Z0
 	VMOVUPD      (BX)(AX*8), Z1
 	VXORPD       (SI)(AX*8), Z0, Z2
@@ -1146,15 +1430,15 @@ l92:
 	VMOVUPD      Z0, (DX)(AX*8)
 	ADDQ         $0x08, AX
 
-l93:
+l97:
 	LEAQ 8(AX), R9
 	CMPQ R9, R8
-	JLE  l92
+	JLE  l96
 	VZEROUPPER
 
-l91:
+l95:
 	CMPQ ·registerWidth+0(SB), $0x04
-	JNE  l94
+	JNE  l98
 	MOVQ state_base+24(FP), CX
 	MOVQ dst_len+8(FP), DX
 	LEAQ (CX)(DX*8), BX
@@ -1163,9 +1447,9 @@ l91:
 	LEAQ (DI)(DX*8), DX
 	MOVQ dst_base+0(FP), DX
 	MOVQ dst_len+8(FP), R8
-	JMP  l96
+	JMP  l100
 
-l95:
+l99:
 	VMOVUPD      (CX)(AX*8), Y0
 	VMOVUPD      (BX)(AX*8), Y1
 	VXORPD       (SI)(AX*8), Y0, Y2
@@ -1205,13 +1489,13 @@ l95:
 	VMOVUPD      Y0, (DX)(AX*8)
 	ADDQ         $0x04, AX
 
-l96:
+l100:
 	LEAQ 4(AX), R9
 	CMPQ R9, R8
-	JLE  l95
+	JLE  l99
 	VZEROUPPER
 
-l94:
+l98:
 	MOVQ AX, ret+48(FP)
 	RET
 
@@ -1220,13 +1504,13 @@ l94:
 TEXT ·boxMullerHead(SB), NOSPLIT, $0-56
 	MOVQ $0x00000000, AX
 	CMPQ ·registerWidth+0(SB), $0x08
-	JNE  l97
+	JNE  l101
 	MOVQ $0x00000000, CX
 	MOVQ u_base+0(FP), DX
 	MOVQ u_len+8(FP), BX
-	JMP  l99
+	JMP  l103
 
-l98:
+l102:
 	VBROADCASTSD constants<>+0(SB), Z0
 	VSUBPD       (DX)(CX*8), Z0, Z0
 	VBROADCASTSD constants<>+184(SB), Z1
@@ -1281,16 +1565,16 @@ l98:
 	VMOVUPD      Z0, (DX)(CX*8)
 	ADDQ         $0x08, CX
 
-l99:
+l103:
 	LEAQ 8(CX), SI
 	CMPQ SI, BX
-	JLE  l98
+	JLE  l102
 	MOVQ u_base+0(FP), CX
 	MOVQ v_base+24(FP), DX
 	MOVQ u_len+8(FP), BX
-	JMP  l101
+	JMP  l105
 
-l100:
+l104:
 	VBROADCASTSD constants<>+488(SB), Z0
 	VMULPD       (DX)(AX*8), Z0, Z0
 	VBROADCASTSD constants<>+344(SB), Z1
@@ -1359,21 +1643,21 @@ l100:
 	VMOVUPD      Z0, (CX)(AX*8)
 	ADDQ         $0x08, AX
 
-l101:
+l105:
 	LEAQ 8(AX), SI
 	CMPQ SI, BX
-	JLE  l100
+	JLE  l104
 	VZEROUPPER
 
-l97:
+l101:
 	CMPQ ·registerWidth+0(SB), $0x04
-	JNE  l102
+	JNE  l106
 	MOVQ $0x00000000, CX
 	MOVQ u_base+0(FP), DX
 	MOVQ u_len+8(FP), BX
-	JMP  l104
+	JMP  l108
 
-l103:
+l107:
 	VBROADCASTSD constants<>+0(SB), Y0
 	VSUBPD       (DX)(CX*8), Y0, Y0
 	VBROADCASTSD constants<>+184(SB), Y1
@@ -1428,16 +1712,16 @@ l103:
 	VMOVUPD      Y0, (DX)(CX*8)
 	ADDQ         $0x04, CX
 
-l104:
+l108:
 	LEAQ 4(CX), SI
 	CMPQ SI, BX
-	JLE  l103
+	JLE  l107
 	MOVQ u_base+0(FP), CX
 	MOVQ v_base+24(FP), DX
 	MOVQ u_len+8(FP), BX
-	JMP  l106
+	JMP  l110
 
-l105:
+l109:
 	VBROADCASTSD constants<>+488(SB), Y0
 	VMULPD       (DX)(AX*8), Y0, Y0
 	VBROADCASTSD constants<>+344(SB), Y1
@@ -1506,13 +1790,13 @@ l105:
 	VMOVUPD      Y0, (CX)(AX*8)
 	ADDQ         $0x04, AX
 
-l106:
+l110:
 	LEAQ 4(AX), SI
 	CMPQ SI, BX
-	JLE  l105
+	JLE  l109
 	VZEROUPPER
 
-l102:
+l106:
 	MOVQ AX, ret+48(FP)
 	RET
 
@@ -1521,7 +1805,7 @@ l102:
 TEXT ·matMulHead(SB), NOSPLIT, $0-104
 	MOVQ $0x00000000, AX
 	CMPQ ·registerWidth+0(SB), $0x08
-	JNE  l107
+	JNE  l111
 	MOVQ dst_base+0(FP), CX
 	MOVQ a_base+24(FP), DX
 	MOVQ width+88(FP), BX
@@ -1531,13 +1815,13 @@ TEXT ·matMulHead(SB), NOSPLIT, $0-104
 	SHLQ $0x03, DI
 	LEAQ (DI)(DI*2), R8
 	MOVQ $0x00000000, R9
-	JMP  l109
+	JMP  l113
 
-l108:
+l112:
 	MOVQ $0x00000000, AX
-	JMP  l111
+	JMP  l115
 
-l110:
+l114:
 	LEAQ    (CX)(AX*8), R10
 	VMOVUPD (R10), Z0
 	VMOVUPD 64(R10), Z1
@@ -1560,7 +1844,7 @@ l110:
 	MOVQ    DX, R12
 	MOVQ    n+80(FP), R13
 
-l112:
+l116:
 	VMOVUPD      (R11), Z16
 	VMOVUPD      64(R11), Z17
 	VMOVUPD      128(R11), Z18
@@ -1588,7 +1872,7 @@ l112:
 	ADDQ         $0x08, R12
 	LEAQ         (R11)(BX*1), R11
 	DECQ         R13
-	JNZ          l112
+	JNZ          l116
 	VMOVUPD      Z0, (R10)
 	VMOVUPD      Z1, 64(R10)
 	VMOVUPD      Z2, 128(R10)
@@ -1607,13 +1891,13 @@ l112:
 	VMOVUPD      Z15, 192(R10)(SI*1)
 	ADDQ         $0x20, AX
 
-l111:
+l115:
 	LEAQ 32(AX), R10
 	CMPQ R10, width+88(FP)
-	JLE  l110
-	JMP  l114
+	JLE  l114
+	JMP  l118
 
-l113:
+l117:
 	LEAQ    (CX)(AX*8), R10
 	VMOVUPD (R10), Z0
 	VMOVUPD (R10)(BX*1), Z1
@@ -1624,7 +1908,7 @@ l113:
 	MOVQ    DX, R12
 	MOVQ    n+80(FP), R13
 
-l115:
+l119:
 	VMOVUPD      (R11), Z4
 	VBROADCASTSD (R12), Z5
 	VFMADD231PD  Z4, Z5, Z0
@@ -1637,32 +1921,32 @@ l115:
 	ADDQ         $0x08, R12
 	LEAQ         (R11)(BX*1), R11
 	DECQ         R13
-	JNZ          l115
+	JNZ          l119
 	VMOVUPD      Z0, (R10)
 	VMOVUPD      Z1, (R10)(BX*1)
 	VMOVUPD      Z2, (R10)(BX*2)
 	VMOVUPD      Z3, (R10)(SI*1)
 	ADDQ         $0x08, AX
 
-l114:
+l118:
 	LEAQ 8(AX), R10
 	CMPQ R10, width+88(FP)
-	JLE  l113
+	JLE  l117
 	LEAQ (CX)(BX*4), CX
 	LEAQ (DX)(DI*4), DX
 	ADDQ $0x04, R9
 
-l109:
+l113:
 	LEAQ 4(R9), R10
 	CMPQ R10, m+72(FP)
-	JLE  l108
-	JMP  l117
+	JLE  l112
+	JMP  l121
 
-l116:
+l120:
 	MOVQ $0x00000000, AX
-	JMP  l119
+	JMP  l123
 
-l118:
+l122:
 	LEAQ    (CX)(AX*8), SI
 	VMOVUPD (SI), Z0
 	VMOVUPD 64(SI), Z1
@@ -1677,7 +1961,7 @@ l118:
 	MOVQ    DX, R10
 	MOVQ    n+80(FP), R11
 
-l120:
+l124:
 	VMOVUPD      (R8), Z8
 	VMOVUPD      64(R8), Z9
 	VMOVUPD      128(R8), Z10
@@ -1695,7 +1979,7 @@ l120:
 	ADDQ         $0x08, R10
 	LEAQ         (R8)(BX*1), R8
 	DECQ         R11
-	JNZ          l120
+	JNZ          l124
 	VMOVUPD      Z0, (SI)
 	VMOVUPD      Z1, 64(SI)
 	VMOVUPD      Z2, 128(SI)
@@ -1706,13 +1990,13 @@ l120:
 	VMOVUPD      Z7, 192(SI)(BX*1)
 	ADDQ         $0x20, AX
 
-l119:
+l123:
 	LEAQ 32(AX), SI
 	CMPQ SI, width+88(FP)
-	JLE  l118
-	JMP  l122
+	JLE  l122
+	JMP  l126
 
-l121:
+l125:
 	LEAQ    (CX)(AX*8), SI
 	VMOVUPD (SI), Z0
 	VMOVUPD (SI)(BX*1), Z1
@@ -1721,7 +2005,7 @@ l121:
 	MOVQ    DX, R10
 	MOVQ    n+80(FP), R11
 
-l123:
+l127:
 	VMOVUPD      (R8), Z2
 	VBROADCASTSD (R10), Z3
 	VFMADD231PD  Z2, Z3, Z0
@@ -1730,30 +2014,30 @@ l123:
 	ADDQ         $0x08, R10
 	LEAQ         (R8)(BX*1), R8
 	DECQ         R11
-	JNZ          l123
+	JNZ          l127
 	VMOVUPD      Z0, (SI)
 	VMOVUPD      Z1, (SI)(BX*1)
 	ADDQ         $0x08, AX
 
-l122:
+l126:
 	LEAQ 8(AX), SI
 	CMPQ SI, width+88(FP)
-	JLE  l121
+	JLE  l125
 	LEAQ (CX)(BX*2), CX
 	LEAQ (DX)(DI*2), DX
 	ADDQ $0x02, R9
 
-l117:
+l121:
 	LEAQ 2(R9), SI
 	CMPQ SI, m+72(FP)
-	JLE  l116
-	JMP  l125
+	JLE  l120
+	JMP  l129
 
-l124:
+l128:
 	MOVQ $0x00000000, AX
-	JMP  l127
+	JMP  l131
 
-l126:
+l130:
 	LEAQ    (CX)(AX*8), SI
 	VMOVUPD (SI), Z0
 	VMOVUPD 64(SI), Z1
@@ -1764,7 +2048,7 @@ l126:
 	MOVQ    DX, R10
 	MOVQ    n+80(FP), R11
 
-l128:
+l132:
 	VMOVUPD      (R8), Z4
 	VMOVUPD      64(R8), Z5
 	VMOVUPD      128(R8), Z6
@@ -1777,20 +2061,20 @@ l128:
 	ADDQ         $0x08, R10
 	LEAQ         (R8)(BX*1), R8
 	DECQ         R11
-	JNZ          l128
+	JNZ          l132
 	VMOVUPD      Z0, (SI)
 	VMOVUPD      Z1, 64(SI)
 	VMOVUPD      Z2, 128(SI)
 	VMOVUPD      Z3, 192(SI)
 	ADDQ         $0x20, AX
 
-l127:
+l131:
 	LEAQ 32(AX), SI
 	CMPQ SI, width+88(FP)
-	JLE  l126
-	JMP  l130
+	JLE  l130
+	JMP  l134
 
-l129:
+l133:
 	LEAQ    (CX)(AX*8), SI
 	VMOVUPD (SI), Z0
 	MOVQ    x_base+48(FP), R8
@@ -1798,34 +2082,34 @@ l129:
 	MOVQ    DX, R10
 	MOVQ    n+80(FP), R11
 
-l131:
+l135:
 	VMOVUPD      (R8), Z1
 	VBROADCASTSD (R10), Z2
 	VFMADD231PD  Z1, Z2, Z0
 	ADDQ         $0x08, R10
 	LEAQ         (R8)(BX*1), R8
 	DECQ         R11
-	JNZ          l131
+	JNZ          l135
 	VMOVUPD      Z0, (SI)
 	ADDQ         $0x08, AX
 
-l130:
+l134:
 	LEAQ 8(AX), SI
 	CMPQ SI, width+88(FP)
-	JLE  l129
+	JLE  l133
 	LEAQ (CX)(BX*1), CX
 	LEAQ (DX)(DI*1), DX
 	ADDQ $0x01, R9
 
-l125:
+l129:
 	LEAQ 1(R9), SI
 	CMPQ SI, m+72(FP)
-	JLE  l124
+	JLE  l128
 	VZEROUPPER
 
-l107:
+l111:
 	CMPQ ·registerWidth+0(SB), $0x04
-	JNE  l132
+	JNE  l136
 	MOVQ dst_base+0(FP), CX
 	MOVQ a_base+24(FP), DX
 	MOVQ width+88(FP), BX
@@ -1835,13 +2119,13 @@ l107:
 	SHLQ $0x03, DI
 	LEAQ (DI)(DI*2), R8
 	MOVQ $0x00000000, R9
-	JMP  l134
+	JMP  l138
 
-l133:
+l137:
 	MOVQ $0x00000000, AX
-	JMP  l136
+	JMP  l140
 
-l135:
+l139:
 	LEAQ    (CX)(AX*8), R10
 	VMOVUPD (R10), Y0
 	VMOVUPD 32(R10), Y1
@@ -1856,7 +2140,7 @@ l135:
 	MOVQ    DX, R12
 	MOVQ    n+80(FP), R13
 
-l137:
+l141:
 	VMOVUPD      (R11), Y8
 	VMOVUPD      32(R11), Y9
 	VBROADCASTSD (R12), Y10
@@ -1874,7 +2158,7 @@ l137:
 	ADDQ         $0x08, R12
 	LEAQ         (R11)(BX*1), R11
 	DECQ         R13
-	JNZ          l137
+	JNZ          l141
 	VMOVUPD      Y0, (R10)
 	VMOVUPD      Y1, 32(R10)
 	VMOVUPD      Y2, (R10)(BX*1)
@@ -1885,13 +2169,13 @@ l137:
 	VMOVUPD      Y7, 32(R10)(SI*1)
 	ADDQ         $0x08, AX
 
-l136:
+l140:
 	LEAQ 8(AX), R10
 	CMPQ R10, width+88(FP)
-	JLE  l135
-	JMP  l139
+	JLE  l139
+	JMP  l143
 
-l138:
+l142:
 	LEAQ    (CX)(AX*8), R10
 	VMOVUPD (R10), Y0
 	VMOVUPD (R10)(BX*1), Y1
@@ -1902,7 +2186,7 @@ l138:
 	MOVQ    DX, R12
 	MOVQ    n+80(FP), R13
 
-l140:
+l144:
 	VMOVUPD      (R11), Y4
 	VBROADCASTSD (R12), Y5
 	VFMADD231PD  Y4, Y5, Y0
@@ -1915,32 +2199,32 @@ l140:
 	ADDQ         $0x08, R12
 	LEAQ         (R11)(BX*1), R11
 	DECQ         R13
-	JNZ          l140
+	JNZ          l144
 	VMOVUPD      Y0, (R10)
 	VMOVUPD      Y1, (R10)(BX*1)
 	VMOVUPD      Y2, (R10)(BX*2)
 	VMOVUPD      Y3, (R10)(SI*1)
 	ADDQ         $0x04, AX
 
-l139:
+l143:
 	LEAQ 4(AX), R10
 	CMPQ R10, width+88(FP)
-	JLE  l138
+	JLE  l142
 	LEAQ (CX)(BX*4), CX
 	LEAQ (DX)(DI*4), DX
 	ADDQ $0x04, R9
 
-l134:
+l138:
 	LEAQ 4(R9), R10
 	CMPQ R10, m+72(FP)
-	JLE  l133
-	JMP  l142
+	JLE  l137
+	JMP  l146
 
-l141:
+l145:
 	MOVQ $0x00000000, AX
-	JMP  l144
+	JMP  l148
 
-l143:
+l147:
 	LEAQ    (CX)(AX*8), SI
 	VMOVUPD (SI), Y0
 	VMOVUPD 32(SI), Y1
@@ -1951,7 +2235,7 @@ l143:
 	MOVQ    DX, R10
 	MOVQ    n+80(FP), R11
 
-l145:
+l149:
 	VMOVUPD      (R8), Y4
 	VMOVUPD      32(R8), Y5
 	VBROADCASTSD (R10), Y6
@@ -1963,20 +2247,20 @@ l145:
 	ADDQ         $0x08, R10
 	LEAQ         (R8)(BX*1), R8
 	DECQ         R11
-	JNZ          l145
+	JNZ          l149
 	VMOVUPD      Y0, (SI)
 	VMOVUPD      Y1, 32(SI)
 	VMOVUPD      Y2, (SI)(BX*1)
 	VMOVUPD      Y3, 32(SI)(BX*1)
 	ADDQ         $0x08, AX
 
-l144:
+l148:
 	LEAQ 8(AX), SI
 	CMPQ SI, width+88(FP)
-	JLE  l143
-	JMP  l147
+	JLE  l147
+	JMP  l151
 
-l146:
+l150:
 	LEAQ    (CX)(AX*8), SI
 	VMOVUPD (SI), Y0
 	VMOVUPD (SI)(BX*1), Y1
@@ -1985,7 +2269,7 @@ l146:
 	MOVQ    DX, R10
 	MOVQ    n+80(FP), R11
 
-l148:
+l152:
 	VMOVUPD      (R8), Y2
 	VBROADCASTSD (R10), Y3
 	VFMADD231PD  Y2, Y3, Y0
@@ -1994,30 +2278,30 @@ l148:
 	ADDQ         $0x08, R10
 	LEAQ         (R8)(BX*1), R8
 	DECQ         R11
-	JNZ          l148
+	JNZ          l152
 	VMOVUPD      Y0, (SI)
 	VMOVUPD      Y1, (SI)(BX*1)
 	ADDQ         $0x04, AX
 
-l147:
+l151:
 	LEAQ 4(AX), SI
 	CMPQ SI, width+88(FP)
-	JLE  l146
+	JLE  l150
 	LEAQ (CX)(BX*2), CX
 	LEAQ (DX)(DI*2), DX
 	ADDQ $0x02, R9
 
-l142:
+l146:
 	LEAQ 2(R9), SI
 	CMPQ SI, m+72(FP)
-	JLE  l141
-	JMP  l150
+	JLE  l145
+	JMP  l154
 
-l149:
+l153:
 	MOVQ $0x00000000, AX
-	JMP  l152
+	JMP  l156
 
-l151:
+l155:
 	LEAQ    (CX)(AX*8), SI
 	VMOVUPD (SI), Y0
 	VMOVUPD 32(SI), Y1
@@ -2026,7 +2310,7 @@ l151:
 	MOVQ    DX, R10
 	MOVQ    n+80(FP), R11
 
-l153:
+l157:
 	VMOVUPD      (R8), Y2
 	VMOVUPD      32(R8), Y3
 	VBROADCASTSD (R10), Y4
@@ -2035,18 +2319,18 @@ l153:
 	ADDQ         $0x08, R10
 	LEAQ         (R8)(BX*1), R8
 	DECQ         R11
-	JNZ          l153
+	JNZ          l157
 	VMOVUPD      Y0, (SI)
 	VMOVUPD      Y1, 32(SI)
 	ADDQ         $0x08, AX
 
-l152:
+l156:
 	LEAQ 8(AX), SI
 	CMPQ SI, width+88(FP)
-	JLE  l151
-	JMP  l155
+	JLE  l155
+	JMP  l159
 
-l154:
+l158:
 	LEAQ    (CX)(AX*8), SI
 	VMOVUPD (SI), Y0
 	MOVQ    x_base+48(FP), R8
@@ -2054,32 +2338,32 @@ l154:
 	MOVQ    DX, R10
 	MOVQ    n+80(FP), R11
 
-l156:
+l160:
 	VMOVUPD      (R8), Y1
 	VBROADCASTSD (R10), Y2
 	VFMADD231PD  Y1, Y2, Y0
 	ADDQ         $0x08, R10
 	LEAQ         (R8)(BX*1), R8
 	DECQ         R11
-	JNZ          l156
+	JNZ          l160
 	VMOVUPD      Y0, (SI)
 	ADDQ         $0x04, AX
 
-l155:
+l159:
 	LEAQ 4(AX), SI
 	CMPQ SI, width+88(FP)
-	JLE  l154
+	JLE  l158
 	LEAQ (CX)(BX*1), CX
 	LEAQ (DX)(DI*1), DX
 	ADDQ $0x01, R9
 
-l150:
+l154:
 	LEAQ 1(R9), SI
 	CMPQ SI, m+72(FP)
-	JLE  l149
+	JLE  l153
 	VZEROUPPER
 
-l132:
+l136:
 	MOVQ AX, ret+96(FP)
 	RET
 
@@ -2088,23 +2372,23 @@ l132:
 TEXT ·gramHead(SB), NOSPLIT, $0-104
 	MOVQ $0x00000000, AX
 	CMPQ ·registerWidth+0(SB), $0x08
-	JNE  l157
+	JNE  l161
 	CMPQ width+88(FP), $0x08
-	JL   l158
+	JL   l162
 	MOVQ dst_base+0(FP), AX
 	MOVQ a_base+24(FP), CX
 	MOVQ width+88(FP), DX
 	SHLQ $0x03, DX
 	LEAQ (DX)(DX*2), BX
 	MOVQ $0x00000000, SI
-	JMP  l160
+	JMP  l164
 
-l159:
+l163:
 	MOVQ b_base+48(FP), DI
 	MOVQ $0x00000000, R8
-	JMP  l162
+	JMP  l166
 
-l161:
+l165:
 	VBROADCASTSD constants<>+8(SB), Z0
 	VBROADCASTSD constants<>+8(SB), Z1
 	VBROADCASTSD constants<>+8(SB), Z2
@@ -2126,7 +2410,7 @@ l161:
 	MOVQ         width+88(FP), R11
 	SHRQ         $0x03, R11
 
-l163:
+l167:
 	VMOVUPD       (R10), Z16
 	VMOVUPD       (R10)(DX*1), Z17
 	VMOVUPD       (R10)(DX*2), Z18
@@ -2154,7 +2438,7 @@ l163:
 	ADDQ          $0x40, R9
 	ADDQ          $0x40, R10
 	DECQ          R11
-	JNZ           l163
+	JNZ           l167
 	LEAQ          (AX)(R8*8), R9
 	MOVQ          n+80(FP), R10
 	SHLQ          $0x03, R10
@@ -2293,13 +2577,13 @@ l163:
 	LEAQ          (DI)(DX*4), DI
 	ADDQ          $0x04, R8
 
-l162:
+l166:
 	LEAQ 4(R8), R9
 	CMPQ R9, n+80(FP)
-	JLE  l161
-	JMP  l165
+	JLE  l165
+	JMP  l169
 
-l164:
+l168:
 	VBROADCASTSD constants<>+8(SB), Z0
 	VBROADCASTSD constants<>+8(SB), Z1
 	VBROADCASTSD constants<>+8(SB), Z2
@@ -2313,7 +2597,7 @@ l164:
 	MOVQ         width+88(FP), R11
 	SHRQ         $0x03, R11
 
-l166:
+l170:
 	VMOVUPD       (R10), Z8
 	VMOVUPD       (R10)(DX*1), Z9
 	VMOVUPD       (R9), Z10
@@ -2331,7 +2615,7 @@ l166:
 	ADDQ          $0x40, R9
 	ADDQ          $0x40, R10
 	DECQ          R11
-	JNZ           l166
+	JNZ           l170
 	LEAQ          (AX)(R8*8), R9
 	MOVQ          n+80(FP), R10
 	SHLQ          $0x03, R10
@@ -2406,13 +2690,13 @@ l166:
 	LEAQ          (DI)(DX*2), DI
 	ADDQ          $0x02, R8
 
-l165:
+l169:
 	LEAQ 2(R8), R9
 	CMPQ R9, n+80(FP)
-	JLE  l164
-	JMP  l168
+	JLE  l168
+	JMP  l172
 
-l167:
+l171:
 	VBROADCASTSD constants<>+8(SB), Z0
 	VBROADCASTSD constants<>+8(SB), Z1
 	VBROADCASTSD constants<>+8(SB), Z2
@@ -2422,7 +2706,7 @@ l167:
 	MOVQ         width+88(FP), R11
 	SHRQ         $0x03, R11
 
-l169:
+l173:
 	VMOVUPD       (R10), Z4
 	VMOVUPD       (R9), Z5
 	VFMADD231PD   Z4, Z5, Z0
@@ -2435,7 +2719,7 @@ l169:
 	ADDQ          $0x40, R9
 	ADDQ          $0x40, R10
 	DECQ          R11
-	JNZ           l169
+	JNZ           l173
 	LEAQ          (AX)(R8*8), R9
 	MOVQ          n+80(FP), R10
 	SHLQ          $0x03, R10
@@ -2478,28 +2762,28 @@ l169:
 	LEAQ          (DI)(DX*1), DI
 	ADDQ          $0x01, R8
 
-l168:
+l172:
 	LEAQ 1(R8), R9
 	CMPQ R9, n+80(FP)
-	JLE  l167
+	JLE  l171
 	LEAQ (CX)(DX*4), CX
 	MOVQ n+80(FP), DI
 	SHLQ $0x03, DI
 	LEAQ (AX)(DI*4), AX
 	ADDQ $0x04, SI
 
-l160:
+l164:
 	LEAQ 4(SI), DI
 	CMPQ DI, m+72(FP)
-	JLE  l159
-	JMP  l171
+	JLE  l163
+	JMP  l175
 
-l170:
+l174:
 	MOVQ b_base+48(FP), DI
 	MOVQ $0x00000000, R8
-	JMP  l173
+	JMP  l177
 
-l172:
+l176:
 	VBROADCASTSD constants<>+8(SB), Z0
 	VBROADCASTSD constants<>+8(SB), Z1
 	VBROADCASTSD constants<>+8(SB), Z2
@@ -2513,7 +2797,7 @@ l172:
 	MOVQ         width+88(FP), R11
 	SHRQ         $0x03, R11
 
-l174:
+l178:
 	VMOVUPD       (R10), Z8
 	VMOVUPD       (R10)(DX*1), Z9
 	VMOVUPD       (R10)(DX*2), Z10
@@ -2531,7 +2815,7 @@ l174:
 	ADDQ          $0x40, R9
 	ADDQ          $0x40, R10
 	DECQ          R11
-	JNZ           l174
+	JNZ           l178
 	LEAQ          (AX)(R8*8), R9
 	MOVQ          n+80(FP), R10
 	SHLQ          $0x03, R10
@@ -2604,13 +2888,13 @@ l174:
 	LEAQ          (DI)(DX*4), DI
 	ADDQ          $0x04, R8
 
-l173:
+l177:
 	LEAQ 4(R8), R9
 	CMPQ R9, n+80(FP)
-	JLE  l172
-	JMP  l176
+	JLE  l176
+	JMP  l180
 
-l175:
+l179:
 	VBROADCASTSD constants<>+8(SB), Z0
 	VBROADCASTSD constants<>+8(SB), Z1
 	VBROADCASTSD constants<>+8(SB), Z2
@@ -2620,7 +2904,7 @@ l175:
 	MOVQ         width+88(FP), R11
 	SHRQ         $0x03, R11
 
-l177:
+l181:
 	VMOVUPD       (R10), Z4
 	VMOVUPD       (R10)(DX*1), Z5
 	VMOVUPD       (R9), Z6
@@ -2632,7 +2916,7 @@ l177:
 	ADDQ          $0x40, R9
 	ADDQ          $0x40, R10
 	DECQ          R11
-	JNZ           l177
+	JNZ           l181
 	LEAQ          (AX)(R8*8), R9
 	MOVQ          n+80(FP), R10
 	SHLQ          $0x03, R10
@@ -2673,13 +2957,13 @@ l177:
 	LEAQ          (DI)(DX*2), DI
 	ADDQ          $0x02, R8
 
-l176:
+l180:
 	LEAQ 2(R8), R9
 	CMPQ R9, n+80(FP)
-	JLE  l175
-	JMP  l179
+	JLE  l179
+	JMP  l183
 
-l178:
+l182:
 	VBROADCASTSD constants<>+8(SB), Z0
 	VBROADCASTSD constants<>+8(SB), Z1
 	MOVQ         CX, R9
@@ -2687,7 +2971,7 @@ l178:
 	MOVQ         width+88(FP), R11
 	SHRQ         $0x03, R11
 
-l180:
+l184:
 	VMOVUPD       (R10), Z2
 	VMOVUPD       (R9), Z3
 	VFMADD231PD   Z2, Z3, Z0
@@ -2696,7 +2980,7 @@ l180:
 	ADDQ          $0x40, R9
 	ADDQ          $0x40, R10
 	DECQ          R11
-	JNZ           l180
+	JNZ           l184
 	LEAQ          (AX)(R8*8), R9
 	MOVQ          n+80(FP), R10
 	SHLQ          $0x03, R10
@@ -2721,28 +3005,28 @@ l180:
 	LEAQ          (DI)(DX*1), DI
 	ADDQ          $0x01, R8
 
-l179:
+l183:
 	LEAQ 1(R8), R9
 	CMPQ R9, n+80(FP)
-	JLE  l178
+	JLE  l182
 	LEAQ (CX)(DX*2), CX
 	MOVQ n+80(FP), DI
 	SHLQ $0x03, DI
 	LEAQ (AX)(DI*2), AX
 	ADDQ $0x02, SI
 
-l171:
+l175:
 	LEAQ 2(SI), DI
 	CMPQ DI, m+72(FP)
-	JLE  l170
-	JMP  l182
+	JLE  l174
+	JMP  l186
 
-l181:
+l185:
 	MOVQ b_base+48(FP), DI
 	MOVQ $0x00000000, R8
-	JMP  l184
+	JMP  l188
 
-l183:
+l187:
 	VBROADCASTSD constants<>+8(SB), Z0
 	VBROADCASTSD constants<>+8(SB), Z1
 	VBROADCASTSD constants<>+8(SB), Z2
@@ -2752,7 +3036,7 @@ l183:
 	MOVQ         width+88(FP), R11
 	SHRQ         $0x03, R11
 
-l185:
+l189:
 	VMOVUPD       (R10), Z4
 	VMOVUPD       (R10)(DX*1), Z5
 	VMOVUPD       (R10)(DX*2), Z6
@@ -2765,7 +3049,7 @@ l185:
 	ADDQ          $0x40, R9
 	ADDQ          $0x40, R10
 	DECQ          R11
-	JNZ           l185
+	JNZ           l189
 	LEAQ          (AX)(R8*8), R9
 	MOVQ          n+80(FP), R10
 	SHLQ          $0x03, R10
@@ -2805,13 +3089,13 @@ l185:
 	LEAQ          (DI)(DX*4), DI
 	ADDQ          $0x04, R8
 
-l184:
+l188:
 	LEAQ 4(R8), R9
 	CMPQ R9, n+80(FP)
-	JLE  l183
-	JMP  l187
+	JLE  l187
+	JMP  l191
 
-l186:
+l190:
 	VBROADCASTSD constants<>+8(SB), Z0
 	VBROADCASTSD constants<>+8(SB), Z1
 	MOVQ         CX, R9
@@ -2819,7 +3103,7 @@ l186:
 	MOVQ         width+88(FP), R11
 	SHRQ         $0x03, R11
 
-l188:
+l192:
 	VMOVUPD       (R10), Z2
 	VMOVUPD       (R10)(DX*1), Z3
 	VMOVUPD       (R9), Z4
@@ -2828,7 +3112,7 @@ l188:
 	ADDQ          $0x40, R9
 	ADDQ          $0x40, R10
 	DECQ          R11
-	JNZ           l188
+	JNZ           l192
 	LEAQ          (AX)(R8*8), R9
 	MOVQ          n+80(FP), R10
 	SHLQ          $0x03, R10
@@ -2852,27 +3136,27 @@ l188:
 	LEAQ          (DI)(DX*2), DI
 	ADDQ          $0x02, R8
 
-l187:
+l191:
 	LEAQ 2(R8), R9
 	CMPQ R9, n+80(FP)
-	JLE  l186
-	JMP  l190
+	JLE  l190
+	JMP  l194
 
-l189:
+l193:
 	VBROADCASTSD constants<>+8(SB), Z0
 	MOVQ         CX, R9
 	MOVQ         DI, R10
 	MOVQ         width+88(FP), R11
 	SHRQ         $0x03, R11
 
-l191:
+l195:
 	VMOVUPD       (R10), Z1
 	VMOVUPD       (R9), Z2
 	VFMADD231PD   Z1, Z2, Z0
 	ADDQ          $0x40, R9
 	ADDQ          $0x40, R10
 	DECQ          R11
-	JNZ           l191
+	JNZ           l195
 	LEAQ          (AX)(R8*8), R9
 	MOVQ          n+80(FP), R10
 	SHLQ          $0x03, R10
@@ -2888,45 +3172,45 @@ l191:
 	LEAQ          (DI)(DX*1), DI
 	ADDQ          $0x01, R8
 
-l190:
+l194:
 	LEAQ 1(R8), R9
 	CMPQ R9, n+80(FP)
-	JLE  l189
+	JLE  l193
 	LEAQ (CX)(DX*1), CX
 	MOVQ n+80(FP), DI
 	SHLQ $0x03, DI
 	LEAQ (AX)(DI*1), AX
 	ADDQ $0x01, SI
 
-l182:
+l186:
 	LEAQ 1(SI), DI
 	CMPQ DI, m+72(FP)
-	JLE  l181
+	JLE  l185
 	MOVQ width+88(FP), AX
 	ANDQ $-8, AX
 
-l158:
+l162:
 	VZEROUPPER
 
-l157:
+l161:
 	CMPQ ·registerWidth+0(SB), $0x04
-	JNE  l192
+	JNE  l196
 	CMPQ width+88(FP), $0x08
-	JL   l193
+	JL   l197
 	MOVQ dst_base+0(FP), AX
 	MOVQ a_base+24(FP), CX
 	MOVQ width+88(FP), DX
 	SHLQ $0x03, DX
 	LEAQ (DX)(DX*2), BX
-	MOVQ $0x00000000, BX
-	JMP  l195
+	MOVQ $0x00000000, SI
+	JMP  l199
 
-l194:
-	MOVQ b_base+48(FP), SI
-	MOVQ $0x00000000, DI
-	JMP  l197
+l198:
+	MOVQ b_base+48(FP), DI
+	MOVQ $0x00000000, R8
+	JMP  l201
 
-l196:
+l200:
 	VBROADCASTSD constants<>+8(SB), Y0
 	VBROADCASTSD constants<>+8(SB), Y1
 	VBROADCASTSD constants<>+8(SB), Y2
@@ -2935,248 +3219,414 @@ l196:
 	VBROADCASTSD constants<>+8(SB), Y5
 	VBROADCASTSD constants<>+8(SB), Y6
 	VBROADCASTSD constants<>+8(SB), Y7
-	MOVQ         CX, R8
-	MOVQ         SI, R9
-	MOVQ         width+88(FP), R10
-	SHRQ         $0x03, R10
+	VBROADCASTSD constants<>+8(SB), Y8
+	VBROADCASTSD constants<>+8(SB), Y9
+	VBROADCASTSD constants<>+8(SB), Y10
+	VBROADCASTSD constants<>+8(SB), Y11
+	MOVQ         CX, R9
+	MOVQ         DI, R10
+	MOVQ         width+88(FP), R11
+	SHRQ         $0x03, R11
 
-l198:
-	VMOVUPD      (R9), Y8
-	VMOVUPD      (R9)(DX*1), Y9
-	VMOVUPD      (R8), Y10
-	VFMADD231PD  Y8, Y10, Y0
-	VFMADD231PD  Y9, Y10, Y2
-	VMOVUPD      (R8)(DX*1), Y10
-	VFMADD231PD  Y8, Y10, Y4
-	VFMADD231PD  Y9, Y10, Y6
-	VMOVUPD      32(R9), Y8
-	VMOVUPD      32(R9)(DX*1), Y9
-	VMOVUPD      32(R8), Y10
-	VFMADD231PD  Y8, Y10, Y1
-	VFMADD231PD  Y9, Y10, Y3
-	VMOVUPD      32(R8)(DX*1), Y10
-	VFMADD231PD  Y8, Y10, Y5
-	VFMADD231PD  Y9, Y10, Y7
-	ADDQ         $0x40, R8
+l202:
+	VMOVUPD      (R10), Y12
+	VMOVUPD      (R10)(DX*1), Y13
+	VMOVUPD      (R10)(DX*2), Y14
+	VMOVUPD      (R9), Y15
+	VFMADD231PD  Y12, Y15, Y0
+	VFMADD231PD  Y13, Y15, Y2
+	VFMADD231PD  Y14, Y15, Y4
+	VMOVUPD      (R9)(DX*1), Y15
+	VFMADD231PD  Y12, Y15, Y6
+	VFMADD231PD  Y13, Y15, Y8
+	VFMADD231PD  Y14, Y15, Y10
+	VMOVUPD      32(R10), Y12
+	VMOVUPD      32(R10)(DX*1), Y13
+	VMOVUPD      32(R10)(DX*2), Y14
+	VMOVUPD      32(R9), Y15
+	VFMADD231PD  Y12, Y15, Y1
+	VFMADD231PD  Y13, Y15, Y3
+	VFMADD231PD  Y14, Y15, Y5
+	VMOVUPD      32(R9)(DX*1), Y15
+	VFMADD231PD  Y12, Y15, Y7
+	VFMADD231PD  Y13, Y15, Y9
+	VFMADD231PD  Y14, Y15, Y11
 	ADDQ         $0x40, R9
-	DECQ         R10
-	JNZ          l198
-	LEAQ         (AX)(DI*8), R8
-	MOVQ         n+80(FP), R9
-	SHLQ         $0x03, R9
+	ADDQ         $0x40, R10
+	DECQ         R11
+	JNZ          l202
+	LEAQ         (AX)(R8*8), R9
+	MOVQ         n+80(FP), R10
+	SHLQ         $0x03, R10
 	VADDPD       Y1, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPD       X1, X0, X1
 	VUNPCKHPD    X1, X1, X0
 	VADDSD       X0, X1, X0
-	VADDSD       (R8), X0, X0
-	VMOVSD       X0, (R8)
+	VADDSD       (R9), X0, X0
+	VMOVSD       X0, (R9)
 	VADDPD       Y3, Y2, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPD       X1, X0, X1
 	VUNPCKHPD    X1, X1, X0
 	VADDSD       X0, X1, X0
-	VADDSD       8(R8), X0, X0
-	VMOVSD       X0, 8(R8)
-	ADDQ         R9, R8
+	VADDSD       8(R9), X0, X0
+	VMOVSD       X0, 8(R9)
 	VADDPD       Y5, Y4, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPD       X1, X0, X1
 	VUNPCKHPD    X1, X1, X0
 	VADDSD       X0, X1, X0
-	VADDSD       (R8), X0, X0
-	VMOVSD       X0, (R8)
+	VADDSD       16(R9), X0, X0
+	VMOVSD       X0, 16(R9)
+	ADDQ         R10, R9
 	VADDPD       Y7, Y6, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPD       X1, X0, X1
 	VUNPCKHPD    X1, X1, X0
 	VADDSD       X0, X1, X0
-	VADDSD       8(R8), X0, X0
-	VMOVSD       X0, 8(R8)
-	ADDQ         R9, R8
-	LEAQ         (SI)(DX*2), SI
-	ADDQ         $0x02, DI
-
-l197:
-	LEAQ 2(DI), R8
-	CMPQ R8, n+80(FP)
-	JLE  l196
-	JMP  l200
-
-l199:
-	VBROADCASTSD constants<>+8(SB), Y0
-	VBROADCASTSD constants<>+8(SB), Y1
-	VBROADCASTSD constants<>+8(SB), Y2
-	VBROADCASTSD constants<>+8(SB), Y3
-	MOVQ         CX, R8
-	MOVQ         SI, R9
-	MOVQ         width+88(FP), R10
-	SHRQ         $0x03, R10
+	VADDSD       (R9), X0, X0
+	VMOVSD       X0, (R9)
+	VADDPD       Y9, Y8, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPD       X1, X0, X1
+	VUNPCKHPD    X1, X1, X0
+	VADDSD       X0, X1, X0
+	VADDSD       8(R9), X0, X0
+	VMOVSD       X0, 8(R9)
+	VADDPD       Y11, Y10, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPD       X1, X0, X1
+	VUNPCKHPD    X1, X1, X0
+	VADDSD       X0, X1, X0
+	VADDSD       16(R9), X0, X0
+	VMOVSD       X0, 16(R9)
+	ADDQ         R10, R9
+	ADDQ         BX, DI
+	ADDQ         $0x03, R8
 
 l201:
-	VMOVUPD      (R9), Y4
-	VMOVUPD      (R8), Y5
-	VFMADD231PD  Y4, Y5, Y0
-	VMOVUPD      (R8)(DX*1), Y5
-	VFMADD231PD  Y4, Y5, Y2
-	VMOVUPD      32(R9), Y4
-	VMOVUPD      32(R8), Y5
-	VFMADD231PD  Y4, Y5, Y1
-	VMOVUPD      32(R8)(DX*1), Y5
-	VFMADD231PD  Y4, Y5, Y3
-	ADDQ         $0x40, R8
-	ADDQ         $0x40, R9
-	DECQ         R10
-	JNZ          l201
-	LEAQ         (AX)(DI*8), R8
-	MOVQ         n+80(FP), R9
-	SHLQ         $0x03, R9
-	VADDPD       Y1, Y0, Y0
-	VEXTRACTF128 $0x01, Y0, X1
-	VADDPD       X1, X0, X1
-	VUNPCKHPD    X1, X1, X0
-	VADDSD       X0, X1, X0
-	VADDSD       (R8), X0, X0
-	VMOVSD       X0, (R8)
-	ADDQ         R9, R8
-	VADDPD       Y3, Y2, Y0
-	VEXTRACTF128 $0x01, Y0, X1
-	VADDPD       X1, X0, X1
-	VUNPCKHPD    X1, X1, X0
-	VADDSD       X0, X1, X0
-	VADDSD       (R8), X0, X0
-	VMOVSD       X0, (R8)
-	ADDQ         R9, R8
-	LEAQ         (SI)(DX*1), SI
-	ADDQ         $0x01, DI
+	LEAQ 3(R8), R9
+	CMPQ R9, n+80(FP)
+	JLE  l200
+	JMP  l204
 
-l200:
-	LEAQ 1(DI), R8
-	CMPQ R8, n+80(FP)
-	JLE  l199
-	LEAQ (CX)(DX*2), CX
-	MOVQ n+80(FP), SI
-	SHLQ $0x03, SI
-	LEAQ (AX)(SI*2), AX
-	ADDQ $0x02, BX
-
-l195:
-	LEAQ 2(BX), SI
-	CMPQ SI, m+72(FP)
-	JLE  l194
-	JMP  l203
-
-l202:
-	MOVQ b_base+48(FP), SI
-	MOVQ $0x00000000, DI
-	JMP  l205
-
-l204:
+l203:
 	VBROADCASTSD constants<>+8(SB), Y0
 	VBROADCASTSD constants<>+8(SB), Y1
 	VBROADCASTSD constants<>+8(SB), Y2
 	VBROADCASTSD constants<>+8(SB), Y3
-	MOVQ         CX, R8
-	MOVQ         SI, R9
-	MOVQ         width+88(FP), R10
-	SHRQ         $0x03, R10
+	VBROADCASTSD constants<>+8(SB), Y4
+	VBROADCASTSD constants<>+8(SB), Y5
+	VBROADCASTSD constants<>+8(SB), Y6
+	VBROADCASTSD constants<>+8(SB), Y7
+	MOVQ         CX, R9
+	MOVQ         DI, R10
+	MOVQ         width+88(FP), R11
+	SHRQ         $0x03, R11
 
-l206:
-	VMOVUPD      (R9), Y4
-	VMOVUPD      (R9)(DX*1), Y5
-	VMOVUPD      (R8), Y6
-	VFMADD231PD  Y4, Y6, Y0
-	VFMADD231PD  Y5, Y6, Y2
-	VMOVUPD      32(R9), Y4
-	VMOVUPD      32(R9)(DX*1), Y5
-	VMOVUPD      32(R8), Y6
-	VFMADD231PD  Y4, Y6, Y1
-	VFMADD231PD  Y5, Y6, Y3
-	ADDQ         $0x40, R8
+l205:
+	VMOVUPD      (R10), Y8
+	VMOVUPD      (R10)(DX*1), Y9
+	VMOVUPD      (R9), Y10
+	VFMADD231PD  Y8, Y10, Y0
+	VFMADD231PD  Y9, Y10, Y2
+	VMOVUPD      (R9)(DX*1), Y10
+	VFMADD231PD  Y8, Y10, Y4
+	VFMADD231PD  Y9, Y10, Y6
+	VMOVUPD      32(R10), Y8
+	VMOVUPD      32(R10)(DX*1), Y9
+	VMOVUPD      32(R9), Y10
+	VFMADD231PD  Y8, Y10, Y1
+	VFMADD231PD  Y9, Y10, Y3
+	VMOVUPD      32(R9)(DX*1), Y10
+	VFMADD231PD  Y8, Y10, Y5
+	VFMADD231PD  Y9, Y10, Y7
 	ADDQ         $0x40, R9
-	DECQ         R10
-	JNZ          l206
-	LEAQ         (AX)(DI*8), R8
-	MOVQ         n+80(FP), R9
-	SHLQ         $0x03, R9
+	ADDQ         $0x40, R10
+	DECQ         R11
+	JNZ          l205
+	LEAQ         (AX)(R8*8), R9
+	MOVQ         n+80(FP), R10
+	SHLQ         $0x03, R10
 	VADDPD       Y1, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPD       X1, X0, X1
 	VUNPCKHPD    X1, X1, X0
 	VADDSD       X0, X1, X0
-	VADDSD       (R8), X0, X0
-	VMOVSD       X0, (R8)
+	VADDSD       (R9), X0, X0
+	VMOVSD       X0, (R9)
 	VADDPD       Y3, Y2, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPD       X1, X0, X1
 	VUNPCKHPD    X1, X1, X0
 	VADDSD       X0, X1, X0
-	VADDSD       8(R8), X0, X0
-	VMOVSD       X0, 8(R8)
-	ADDQ         R9, R8
-	LEAQ         (SI)(DX*2), SI
-	ADDQ         $0x02, DI
+	VADDSD       8(R9), X0, X0
+	VMOVSD       X0, 8(R9)
+	ADDQ         R10, R9
+	VADDPD       Y5, Y4, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPD       X1, X0, X1
+	VUNPCKHPD    X1, X1, X0
+	VADDSD       X0, X1, X0
+	VADDSD       (R9), X0, X0
+	VMOVSD       X0, (R9)
+	VADDPD       Y7, Y6, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPD       X1, X0, X1
+	VUNPCKHPD    X1, X1, X0
+	VADDSD       X0, X1, X0
+	VADDSD       8(R9), X0, X0
+	VMOVSD       X0, 8(R9)
+	ADDQ         R10, R9
+	LEAQ         (DI)(DX*2), DI
+	ADDQ         $0x02, R8
 
-l205:
-	LEAQ 2(DI), R8
-	CMPQ R8, n+80(FP)
-	JLE  l204
-	JMP  l208
+l204:
+	LEAQ 2(R8), R9
+	CMPQ R9, n+80(FP)
+	JLE  l203
+	JMP  l207
 
-l207:
+l206:
 	VBROADCASTSD constants<>+8(SB), Y0
 	VBROADCASTSD constants<>+8(SB), Y1
-	MOVQ         CX, R8
-	MOVQ         SI, R9
-	MOVQ         width+88(FP), R10
-	SHRQ         $0x03, R10
+	VBROADCASTSD constants<>+8(SB), Y2
+	VBROADCASTSD constants<>+8(SB), Y3
+	MOVQ         CX, R9
+	MOVQ         DI, R10
+	MOVQ         width+88(FP), R11
+	SHRQ         $0x03, R11
 
-l209:
-	VMOVUPD      (R9), Y2
-	VMOVUPD      (R8), Y3
-	VFMADD231PD  Y2, Y3, Y0
-	VMOVUPD      32(R9), Y2
-	VMOVUPD      32(R8), Y3
-	VFMADD231PD  Y2, Y3, Y1
-	ADDQ         $0x40, R8
+l208:
+	VMOVUPD      (R10), Y4
+	VMOVUPD      (R9), Y5
+	VFMADD231PD  Y4, Y5, Y0
+	VMOVUPD      (R9)(DX*1), Y5
+	VFMADD231PD  Y4, Y5, Y2
+	VMOVUPD      32(R10), Y4
+	VMOVUPD      32(R9), Y5
+	VFMADD231PD  Y4, Y5, Y1
+	VMOVUPD      32(R9)(DX*1), Y5
+	VFMADD231PD  Y4, Y5, Y3
 	ADDQ         $0x40, R9
-	DECQ         R10
-	JNZ          l209
-	LEAQ         (AX)(DI*8), R8
-	MOVQ         n+80(FP), R9
-	SHLQ         $0x03, R9
+	ADDQ         $0x40, R10
+	DECQ         R11
+	JNZ          l208
+	LEAQ         (AX)(R8*8), R9
+	MOVQ         n+80(FP), R10
+	SHLQ         $0x03, R10
 	VADDPD       Y1, Y0, Y0
 	VEXTRACTF128 $0x01, Y0, X1
 	VADDPD       X1, X0, X1
 	VUNPCKHPD    X1, X1, X0
 	VADDSD       X0, X1, X0
-	VADDSD       (R8), X0, X0
-	VMOVSD       X0, (R8)
-	ADDQ         R9, R8
-	LEAQ         (SI)(DX*1), SI
-	ADDQ         $0x01, DI
+	VADDSD       (R9), X0, X0
+	VMOVSD       X0, (R9)
+	ADDQ         R10, R9
+	VADDPD       Y3, Y2, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPD       X1, X0, X1
+	VUNPCKHPD    X1, X1, X0
+	VADDSD       X0, X1, X0
+	VADDSD       (R9), X0, X0
+	VMOVSD       X0, (R9)
+	ADDQ         R10, R9
+	LEAQ         (DI)(DX*1), DI
+	ADDQ         $0x01, R8
 
-l208:
-	LEAQ 1(DI), R8
-	CMPQ R8, n+80(FP)
-	JLE  l207
+l207:
+	LEAQ 1(R8), R9
+	CMPQ R9, n+80(FP)
+	JLE  l206
+	LEAQ (CX)(DX*2), CX
+	MOVQ n+80(FP), DI
+	SHLQ $0x03, DI
+	LEAQ (AX)(DI*2), AX
+	ADDQ $0x02, SI
+
+l199:
+	LEAQ 2(SI), DI
+	CMPQ DI, m+72(FP)
+	JLE  l198
+	JMP  l210
+
+l209:
+	MOVQ b_base+48(FP), DI
+	MOVQ $0x00000000, R8
+	JMP  l212
+
+l211:
+	VBROADCASTSD constants<>+8(SB), Y0
+	VBROADCASTSD constants<>+8(SB), Y1
+	VBROADCASTSD constants<>+8(SB), Y2
+	VBROADCASTSD constants<>+8(SB), Y3
+	VBROADCASTSD constants<>+8(SB), Y4
+	VBROADCASTSD constants<>+8(SB), Y5
+	MOVQ         CX, R9
+	MOVQ         DI, R10
+	MOVQ         width+88(FP), R11
+	SHRQ         $0x03, R11
+
+l213:
+	VMOVUPD      (R10), Y6
+	VMOVUPD      (R10)(DX*1), Y7
+	VMOVUPD      (R10)(DX*2), Y8
+	VMOVUPD      (R9), Y9
+	VFMADD231PD  Y6, Y9, Y0
+	VFMADD231PD  Y7, Y9, Y2
+	VFMADD231PD  Y8, Y9, Y4
+	VMOVUPD      32(R10), Y6
+	VMOVUPD      32(R10)(DX*1), Y7
+	VMOVUPD      32(R10)(DX*2), Y8
+	VMOVUPD      32(R9), Y9
+	VFMADD231PD  Y6, Y9, Y1
+	VFMADD231PD  Y7, Y9, Y3
+	VFMADD231PD  Y8, Y9, Y5
+	ADDQ         $0x40, R9
+	ADDQ         $0x40, R10
+	DECQ         R11
+	JNZ          l213
+	LEAQ         (AX)(R8*8), R9
+	MOVQ         n+80(FP), R10
+	SHLQ         $0x03, R10
+	VADDPD       Y1, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPD       X1, X0, X1
+	VUNPCKHPD    X1, X1, X0
+	VADDSD       X0, X1, X0
+	VADDSD       (R9), X0, X0
+	VMOVSD       X0, (R9)
+	VADDPD       Y3, Y2, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPD       X1, X0, X1
+	VUNPCKHPD    X1, X1, X0
+	VADDSD       X0, X1, X0
+	VADDSD       8(R9), X0, X0
+	VMOVSD       X0, 8(R9)
+	VADDPD       Y5, Y4, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPD       X1, X0, X1
+	VUNPCKHPD    X1, X1, X0
+	VADDSD       X0, X1, X0
+	VADDSD       16(R9), X0, X0
+	VMOVSD       X0, 16(R9)
+	ADDQ         R10, R9
+	ADDQ         BX, DI
+	ADDQ         $0x03, R8
+
+l212:
+	LEAQ 3(R8), R9
+	CMPQ R9, n+80(FP)
+	JLE  l211
+	JMP  l215
+
+l214:
+	VBROADCASTSD constants<>+8(SB), Y0
+	VBROADCASTSD constants<>+8(SB), Y1
+	VBROADCASTSD constants<>+8(SB), Y2
+	VBROADCASTSD constants<>+8(SB), Y3
+	MOVQ         CX, R9
+	MOVQ         DI, R10
+	MOVQ         width+88(FP), R11
+	SHRQ         $0x03, R11
+
+l216:
+	VMOVUPD      (R10), Y4
+	VMOVUPD      (R10)(DX*1), Y5
+	VMOVUPD      (R9), Y6
+	VFMADD231PD  Y4, Y6, Y0
+	VFMADD231PD  Y5, Y6, Y2
+	VMOVUPD      32(R10), Y4
+	VMOVUPD      32(R10)(DX*1), Y5
+	VMOVUPD      32(R9), Y6
+	VFMADD231PD  Y4, Y6, Y1
+	VFMADD231PD  Y5, Y6, Y3
+	ADDQ         $0x40, R9
+	ADDQ         $0x40, R10
+	DECQ         R11
+	JNZ          l216
+	LEAQ         (AX)(R8*8), R9
+	MOVQ         n+80(FP), R10
+	SHLQ         $0x03, R10
+	VADDPD       Y1, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPD       X1, X0, X1
+	VUNPCKHPD    X1, X1, X0
+	VADDSD       X0, X1, X0
+	VADDSD       (R9), X0, X0
+	VMOVSD       X0, (R9)
+	VADDPD       Y3, Y2, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPD       X1, X0, X1
+	VUNPCKHPD    X1, X1, X0
+	VADDSD       X0, X1, X0
+	VADDSD       8(R9), X0, X0
+	VMOVSD       X0, 8(R9)
+	ADDQ         R10, R9
+	LEAQ         (DI)(DX*2), DI
+	ADDQ         $0x02, R8
+
+l215:
+	LEAQ 2(R8), R9
+	CMPQ R9, n+80(FP)
+	JLE  l214
+	JMP  l218
+
+l217:
+	VBROADCASTSD constants<>+8(SB), Y0
+	VBROADCASTSD constants<>+8(SB), Y1
+	MOVQ         CX, R9
+	MOVQ         DI, R10
+	MOVQ         width+88(FP), R11
+	SHRQ         $0x03, R11
+
+l219:
+	VMOVUPD      (R10), Y2
+	VMOVUPD      (R9), Y3
+	VFMADD231PD  Y2, Y3, Y0
+	VMOVUPD      32(R10), Y2
+	VMOVUPD      32(R9), Y3
+	VFMADD231PD  Y2, Y3, Y1
+	ADDQ         $0x40, R9
+	ADDQ         $0x40, R10
+	DECQ         R11
+	JNZ          l219
+	LEAQ         (AX)(R8*8), R9
+	MOVQ         n+80(FP), R10
+	SHLQ         $0x03, R10
+	VADDPD       Y1, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPD       X1, X0, X1
+	VUNPCKHPD    X1, X1, X0
+	VADDSD       X0, X1, X0
+	VADDSD       (R9), X0, X0
+	VMOVSD       X0, (R9)
+	ADDQ         R10, R9
+	LEAQ         (DI)(DX*1), DI
+	ADDQ         $0x01, R8
+
+l218:
+	LEAQ 1(R8), R9
+	CMPQ R9, n+80(FP)
+	JLE  l217
 	LEAQ (CX)(DX*1), CX
-	MOVQ n+80(FP), SI
-	SHLQ $0x03, SI
-	LEAQ (AX)(SI*1), AX
-	ADDQ $0x01, BX
+	MOVQ n+80(FP), DI
+	SHLQ $0x03, DI
+	LEAQ (AX)(DI*1), AX
+	ADDQ $0x01, SI
 
-l203:
-	LEAQ 1(BX), SI
-	CMPQ SI, m+72(FP)
-	JLE  l202
+l210:
+	LEAQ 1(SI), DI
+	CMPQ DI, m+72(FP)
+	JLE  l209
 	MOVQ width+88(FP), AX
 	ANDQ $-8, AX
 
-l193:
+l197:
 	VZEROUPPER
 
-l192:
+l196:
 	MOVQ AX, ret+96(FP)
 	RET
 
@@ -3185,16 +3635,16 @@ l192:
 TEXT ·dotRowsHead(SB), NOSPLIT, $0-96
 	MOVQ $0x00000000, AX
 	CMPQ ·registerWidth+0(SB), $0x08
-	JNE  l210
+	JNE  l220
 	MOVQ dst_base+0(FP), CX
 	MOVQ dst_len+8(FP), DX
 	MOVQ stride+80(FP), BX
 	SHLQ $0x03, BX
 	MOVQ DX, SI
 	SHLQ $0x03, SI
-	JMP  l212
+	JMP  l222
 
-l211:
+l221:
 	VMOVUPD (CX)(AX*8), Z0
 	VMOVUPD 64(CX)(AX*8), Z1
 	VMOVUPD 128(CX)(AX*8), Z2
@@ -3209,7 +3659,7 @@ l211:
 	LEAQ    (R8)(AX*8), R8
 	MOVQ    n+72(FP), R9
 
-l213:
+l223:
 	VMOVUPD     (DI), Z8
 	VFMADD231PD (R8), Z8, Z0
 	VMOVUPD     64(DI), Z8
@@ -3229,7 +3679,7 @@ l213:
 	ADDQ        BX, DI
 	ADDQ        SI, R8
 	DECQ        R9
-	JNZ         l213
+	JNZ         l223
 	VMOVUPD     Z0, (CX)(AX*8)
 	VMOVUPD     Z1, 64(CX)(AX*8)
 	VMOVUPD     Z2, 128(CX)(AX*8)
@@ -3240,13 +3690,13 @@ l213:
 	VMOVUPD     Z7, 448(CX)(AX*8)
 	ADDQ        $0x40, AX
 
-l212:
+l222:
 	LEAQ 64(AX), DI
 	CMPQ DI, DX
-	JLE  l211
-	JMP  l215
+	JLE  l221
+	JMP  l225
 
-l214:
+l224:
 	VMOVUPD (CX)(AX*8), Z0
 	VMOVUPD 64(CX)(AX*8), Z1
 	VMOVUPD 128(CX)(AX*8), Z2
@@ -3257,7 +3707,7 @@ l214:
 	LEAQ    (R8)(AX*8), R8
 	MOVQ    n+72(FP), R9
 
-l216:
+l226:
 	VMOVUPD     (DI), Z4
 	VFMADD231PD (R8), Z4, Z0
 	VMOVUPD     64(DI), Z4
@@ -3269,20 +3719,20 @@ l216:
 	ADDQ        BX, DI
 	ADDQ        SI, R8
 	DECQ        R9
-	JNZ         l216
+	JNZ         l226
 	VMOVUPD     Z0, (CX)(AX*8)
 	VMOVUPD     Z1, 64(CX)(AX*8)
 	VMOVUPD     Z2, 128(CX)(AX*8)
 	VMOVUPD     Z3, 192(CX)(AX*8)
 	ADDQ        $0x20, AX
 
-l215:
+l225:
 	LEAQ 32(AX), DI
 	CMPQ DI, DX
-	JLE  l214
-	JMP  l218
+	JLE  l224
+	JMP  l228
 
-l217:
+l227:
 	VMOVUPD (CX)(AX*8), Z0
 	MOVQ    a_base+24(FP), DI
 	LEAQ    (DI)(AX*8), DI
@@ -3290,34 +3740,34 @@ l217:
 	LEAQ    (R8)(AX*8), R8
 	MOVQ    n+72(FP), R9
 
-l219:
+l229:
 	VMOVUPD     (DI), Z1
 	VFMADD231PD (R8), Z1, Z0
 	ADDQ        BX, DI
 	ADDQ        SI, R8
 	DECQ        R9
-	JNZ         l219
+	JNZ         l229
 	VMOVUPD     Z0, (CX)(AX*8)
 	ADDQ        $0x08, AX
 
-l218:
+l228:
 	LEAQ 8(AX), DI
 	CMPQ DI, DX
-	JLE  l217
+	JLE  l227
 	VZEROUPPER
 
-l210:
+l220:
 	CMPQ ·registerWidth+0(SB), $0x04
-	JNE  l220
+	JNE  l230
 	MOVQ dst_base+0(FP), CX
 	MOVQ dst_len+8(FP), DX
 	MOVQ stride+80(FP), BX
 	SHLQ $0x03, BX
 	MOVQ DX, SI
 	SHLQ $0x03, SI
-	JMP  l222
+	JMP  l232
 
-l221:
+l231:
 	VMOVUPD (CX)(AX*8), Y0
 	VMOVUPD 32(CX)(AX*8), Y1
 	VMOVUPD 64(CX)(AX*8), Y2
@@ -3332,7 +3782,7 @@ l221:
 	LEAQ    (R8)(AX*8), R8
 	MOVQ    n+72(FP), R9
 
-l223:
+l233:
 	VMOVUPD     (DI), Y8
 	VFMADD231PD (R8), Y8, Y0
 	VMOVUPD     32(DI), Y8
@@ -3352,7 +3802,7 @@ l223:
 	ADDQ        BX, DI
 	ADDQ        SI, R8
 	DECQ        R9
-	JNZ         l223
+	JNZ         l233
 	VMOVUPD     Y0, (CX)(AX*8)
 	VMOVUPD     Y1, 32(CX)(AX*8)
 	VMOVUPD     Y2, 64(CX)(AX*8)
@@ -3363,13 +3813,13 @@ l223:
 	VMOVUPD     Y7, 224(CX)(AX*8)
 	ADDQ        $0x20, AX
 
-l222:
+l232:
 	LEAQ 32(AX), DI
 	CMPQ DI, DX
-	JLE  l221
-	JMP  l225
+	JLE  l231
+	JMP  l235
 
-l224:
+l234:
 	VMOVUPD (CX)(AX*8), Y0
 	VMOVUPD 32(CX)(AX*8), Y1
 	VMOVUPD 64(CX)(AX*8), Y2
@@ -3380,7 +3830,7 @@ l224:
 	LEAQ    (R8)(AX*8), R8
 	MOVQ    n+72(FP), R9
 
-l226:
+l236:
 	VMOVUPD     (DI), Y4
 	VFMADD231PD (R8), Y4, Y0
 	VMOVUPD     32(DI), Y4
@@ -3392,20 +3842,20 @@ l226:
 	ADDQ        BX, DI
 	ADDQ        SI, R8
 	DECQ        R9
-	JNZ         l226
+	JNZ         l236
 	VMOVUPD     Y0, (CX)(AX*8)
 	VMOVUPD     Y1, 32(CX)(AX*8)
 	VMOVUPD     Y2, 64(CX)(AX*8)
 	VMOVUPD     Y3, 96(CX)(AX*8)
 	ADDQ        $0x10, AX
 
-l225:
+l235:
 	LEAQ 16(AX), DI
 	CMPQ DI, DX
-	JLE  l224
-	JMP  l228
+	JLE  l234
+	JMP  l238
 
-l227:
+l237:
 	VMOVUPD (CX)(AX*8), Y0
 	MOVQ    a_base+24(FP), DI
 	LEAQ    (DI)(AX*8), DI
@@ -3413,23 +3863,23 @@ l227:
 	LEAQ    (R8)(AX*8), R8
 	MOVQ    n+72(FP), R9
 
-l229:
+l239:
 	VMOVUPD     (DI), Y1
 	VFMADD231PD (R8), Y1, Y0
 	ADDQ        BX, DI
 	ADDQ        SI, R8
 	DECQ        R9
-	JNZ         l229
+	JNZ         l239
 	VMOVUPD     Y0, (CX)(AX*8)
 	ADDQ        $0x04, AX
 
-l228:
+l238:
 	LEAQ 4(AX), DI
 	CMPQ DI, DX
-	JLE  l227
+	JLE  l237
 	VZEROUPPER
 
-l220:
+l230:
 	MOVQ AX, ret+88(FP)
 	RET
 
@@ -3438,122 +3888,41 @@ l220:
 TEXT ·gatherHead(SB), NOSPLIT, $0-96
 	MOVQ $0x00000000, AX
 	CMPQ ·registerWidth+0(SB), $0x08
-	JNE  l230
+	JNE  l240
 	MOVQ index_len+56(FP), CX
 	SHLQ $0x03, CX
 	MOVQ index_base+48(FP), DX
 	MOVQ index_len+56(FP), BX
-	JMP  l233
-
-l232:
-	MOVQ        $0x00000000, SI
-	MOVQ        table_base+24(FP), DI
-	VCVTTSD2SIQ (DX)(AX*8), R8
-	CMPQ        R8, count+80(FP)
-	JAE         l231
-	IMULQ       n+72(FP), R8
-	LEAQ        (DI)(R8*8), R8
-	VCVTTSD2SIQ 8(DX)(AX*8), R9
-	CMPQ        R9, count+80(FP)
-	JAE         l231
-	IMULQ       n+72(FP), R9
-	LEAQ        (DI)(R9*8), R9
-	VCVTTSD2SIQ 16(DX)(AX*8), R10
-	CMPQ        R10, count+80(FP)
-	JAE         l231
-	IMULQ       n+72(FP), R10
-	LEAQ        (DI)(R10*8), R10
-	VCVTTSD2SIQ 24(DX)(AX*8), R11
-	CMPQ        R11, count+80(FP)
-	JAE         l231
-	IMULQ       n+72(FP), R11
-	LEAQ        (DI)(R11*8), DI
-	MOVQ        dst_base+0(FP), R11
-	LEAQ        (R11)(AX*8), R11
-	JMP         l235
-
-l234:
-	VBROADCASTF128 (R8)(SI*8), Y0
-	VINSERTF128    $0x01, (R10)(SI*8), Y0, Y0
-	VBROADCASTF128 (R9)(SI*8), Y1
-	VINSERTF128    $0x01, (DI)(SI*8), Y1, Y1
-	VUNPCKLPD      Y1, Y0, Y2
-	VMOVUPD        Y2, (R11)
-	ADDQ           CX, R11
-	VUNPCKHPD      Y1, Y0, Y0
-	VMOVUPD        Y0, (R11)
-	ADDQ           CX, R11
-	ADDQ           $0x02, SI
-
-l235:
-	LEAQ 2(SI), R12
-	CMPQ R12, n+72(FP)
-	JLE  l234
-	JMP  l237
-
-l236:
-	VBROADCASTSD (R10)(SI*8), Y0
-	VBROADCASTSD (R8)(SI*8), Y1
-	VBLENDPD     $0x0c, Y0, Y1, Y0
-	VBROADCASTSD (DI)(SI*8), Y1
-	VBROADCASTSD (R9)(SI*8), Y2
-	VBLENDPD     $0x0c, Y1, Y2, Y1
-	VUNPCKLPD    Y1, Y0, Y0
-	VMOVUPD      Y0, (R11)
-	ADDQ         CX, R11
-	ADDQ         $0x01, SI
-
-l237:
-	LEAQ 1(SI), R12
-	CMPQ R12, n+72(FP)
-	JLE  l236
-	ADDQ $0x04, AX
-
-l233:
-	LEAQ 4(AX), SI
-	CMPQ SI, BX
-	JLE  l232
-
-l231:
-	VZEROUPPER
-
-l230:
-	CMPQ ·registerWidth+0(SB), $0x04
-	JNE  l238
-	MOVQ index_len+56(FP), CX
-	SHLQ $0x03, CX
-	MOVQ index_base+48(FP), DX
-	MOVQ index_len+56(FP), BX
-	JMP  l241
-
-l240:
-	MOVQ        $0x00000000, SI
-	MOVQ        table_base+24(FP), DI
-	VCVTTSD2SIQ (DX)(AX*8), R8
-	CMPQ        R8, count+80(FP)
-	JAE         l239
-	IMULQ       n+72(FP), R8
-	LEAQ        (DI)(R8*8), R8
-	VCVTTSD2SIQ 8(DX)(AX*8), R9
-	CMPQ        R9, count+80(FP)
-	JAE         l239
-	IMULQ       n+72(FP), R9
-	LEAQ        (DI)(R9*8), R9
-	VCVTTSD2SIQ 16(DX)(AX*8), R10
-	CMPQ        R10, count+80(FP)
-	JAE         l239
-	IMULQ       n+72(FP), R10
-	LEAQ        (DI)(R10*8), R10
-	VCVTTSD2SIQ 24(DX)(AX*8), R11
-	CMPQ        R11, count+80(FP)
-	JAE         l239
-	IMULQ       n+72(FP), R11
-	LEAQ        (DI)(R11*8), DI
-	MOVQ        dst_base+0(FP), R11
-	LEAQ        (R11)(AX*8), R11
-	JMP         l243
+	JMP  l243
 
 l242:
+	MOVQ        $0x00000000, SI
+	MOVQ        table_base+24(FP), DI
+	VCVTTSD2SIQ (DX)(AX*8), R8
+	CMPQ        R8, count+80(FP)
+	JAE         l241
+	IMULQ       n+72(FP), R8
+	LEAQ        (DI)(R8*8), R8
+	VCVTTSD2SIQ 8(DX)(AX*8), R9
+	CMPQ        R9, count+80(FP)
+	JAE         l241
+	IMULQ       n+72(FP), R9
+	LEAQ        (DI)(R9*8), R9
+	VCVTTSD2SIQ 16(DX)(AX*8), R10
+	CMPQ        R10, count+80(FP)
+	JAE         l241
+	IMULQ       n+72(FP), R10
+	LEAQ        (DI)(R10*8), R10
+	VCVTTSD2SIQ 24(DX)(AX*8), R11
+	CMPQ        R11, count+80(FP)
+	JAE         l241
+	IMULQ       n+72(FP), R11
+	LEAQ        (DI)(R11*8), DI
+	MOVQ        dst_base+0(FP), R11
+	LEAQ        (R11)(AX*8), R11
+	JMP         l245
+
+l244:
 	VBROADCASTF128 (R8)(SI*8), Y0
 	VINSERTF128    $0x01, (R10)(SI*8), Y0, Y0
 	VBROADCASTF128 (R9)(SI*8), Y1
@@ -3566,13 +3935,13 @@ l242:
 	ADDQ           CX, R11
 	ADDQ           $0x02, SI
 
-l243:
+l245:
 	LEAQ 2(SI), R12
 	CMPQ R12, n+72(FP)
-	JLE  l242
-	JMP  l245
+	JLE  l244
+	JMP  l247
 
-l244:
+l246:
 	VBROADCASTSD (R10)(SI*8), Y0
 	VBROADCASTSD (R8)(SI*8), Y1
 	VBLENDPD     $0x0c, Y0, Y1, Y0
@@ -3584,32 +3953,1007 @@ l244:
 	ADDQ         CX, R11
 	ADDQ         $0x01, SI
 
-l245:
+l247:
 	LEAQ 1(SI), R12
 	CMPQ R12, n+72(FP)
-	JLE  l244
+	JLE  l246
 	ADDQ $0x04, AX
 
-l241:
+l243:
 	LEAQ 4(AX), SI
 	CMPQ SI, BX
-	JLE  l240
+	JLE  l242
 
-l239:
+l241:
 	VZEROUPPER
 
-l238:
+l240:
+	CMPQ ·registerWidth+0(SB), $0x04
+	JNE  l248
+	MOVQ index_len+56(FP), CX
+	SHLQ $0x03, CX
+	MOVQ index_base+48(FP), DX
+	MOVQ index_len+56(FP), BX
+	JMP  l251
+
+l250:
+	MOVQ        $0x00000000, SI
+	MOVQ        table_base+24(FP), DI
+	VCVTTSD2SIQ (DX)(AX*8), R8
+	CMPQ        R8, count+80(FP)
+	JAE         l249
+	IMULQ       n+72(FP), R8
+	LEAQ        (DI)(R8*8), R8
+	VCVTTSD2SIQ 8(DX)(AX*8), R9
+	CMPQ        R9, count+80(FP)
+	JAE         l249
+	IMULQ       n+72(FP), R9
+	LEAQ        (DI)(R9*8), R9
+	VCVTTSD2SIQ 16(DX)(AX*8), R10
+	CMPQ        R10, count+80(FP)
+	JAE         l249
+	IMULQ       n+72(FP), R10
+	LEAQ        (DI)(R10*8), R10
+	VCVTTSD2SIQ 24(DX)(AX*8), R11
+	CMPQ        R11, count+80(FP)
+	JAE         l249
+	IMULQ       n+72(FP), R11
+	LEAQ        (DI)(R11*8), DI
+	MOVQ        dst_base+0(FP), R11
+	LEAQ        (R11)(AX*8), R11
+	JMP         l253
+
+l252:
+	VBROADCASTF128 (R8)(SI*8), Y0
+	VINSERTF128    $0x01, (R10)(SI*8), Y0, Y0
+	VBROADCASTF128 (R9)(SI*8), Y1
+	VINSERTF128    $0x01, (DI)(SI*8), Y1, Y1
+	VUNPCKLPD      Y1, Y0, Y2
+	VMOVUPD        Y2, (R11)
+	ADDQ           CX, R11
+	VUNPCKHPD      Y1, Y0, Y0
+	VMOVUPD        Y0, (R11)
+	ADDQ           CX, R11
+	ADDQ           $0x02, SI
+
+l253:
+	LEAQ 2(SI), R12
+	CMPQ R12, n+72(FP)
+	JLE  l252
+	JMP  l255
+
+l254:
+	VBROADCASTSD (R10)(SI*8), Y0
+	VBROADCASTSD (R8)(SI*8), Y1
+	VBLENDPD     $0x0c, Y0, Y1, Y0
+	VBROADCASTSD (DI)(SI*8), Y1
+	VBROADCASTSD (R9)(SI*8), Y2
+	VBLENDPD     $0x0c, Y1, Y2, Y1
+	VUNPCKLPD    Y1, Y0, Y0
+	VMOVUPD      Y0, (R11)
+	ADDQ         CX, R11
+	ADDQ         $0x01, SI
+
+l255:
+	LEAQ 1(SI), R12
+	CMPQ R12, n+72(FP)
+	JLE  l254
+	ADDQ $0x04, AX
+
+l251:
+	LEAQ 4(AX), SI
+	CMPQ SI, BX
+	JLE  l250
+
+l249:
+	VZEROUPPER
+
+l248:
 	MOVQ AX, ret+88(FP)
+	RET
+
+// func productsHead(dst []float64, x []float64, n int, width int) int
+// Requires: AVX, AVX512F
+TEXT ·productsHead(SB), NOSPLIT, $0-72
+	MOVQ $0x00000000, AX
+	CMPQ ·registerWidth+0(SB), $0x08
+	JNE  l256
+	MOVQ width+56(FP), CX
+	SHLQ $0x03, CX
+	JMP  l258
+
+l257:
+	MOVQ dst_base+0(FP), DX
+	LEAQ (DX)(AX*8), DX
+	MOVQ x_base+24(FP), BX
+	LEAQ (BX)(AX*8), BX
+	MOVQ $0x00000000, DI
+	MOVQ BX, SI
+	MOVQ n+48(FP), R8
+
+l259:
+	VMOVUPD (SI), Z0
+	VMOVUPD 64(SI), Z1
+	VMOVUPD 128(SI), Z2
+	VMOVUPD 192(SI), Z3
+	VMOVUPD 256(SI), Z4
+	VMOVUPD 320(SI), Z5
+	VMOVUPD 384(SI), Z6
+	VMOVUPD 448(SI), Z7
+	MOVQ    BX, R9
+	INCQ    DI
+	MOVQ    DI, R10
+
+l260:
+	VMULPD  (R9), Z0, Z8
+	VMOVUPD Z8, (DX)
+	VMULPD  64(R9), Z1, Z8
+	VMOVUPD Z8, 64(DX)
+	VMULPD  128(R9), Z2, Z8
+	VMOVUPD Z8, 128(DX)
+	VMULPD  192(R9), Z3, Z8
+	VMOVUPD Z8, 192(DX)
+	VMULPD  256(R9), Z4, Z8
+	VMOVUPD Z8, 256(DX)
+	VMULPD  320(R9), Z5, Z8
+	VMOVUPD Z8, 320(DX)
+	VMULPD  384(R9), Z6, Z8
+	VMOVUPD Z8, 384(DX)
+	VMULPD  448(R9), Z7, Z8
+	VMOVUPD Z8, 448(DX)
+	ADDQ    CX, R9
+	ADDQ    CX, DX
+	DECQ    R10
+	JNZ     l260
+	ADDQ    CX, SI
+	DECQ    R8
+	JNZ     l259
+	ADDQ    $0x40, AX
+
+l258:
+	LEAQ 64(AX), DX
+	CMPQ DX, width+56(FP)
+	JLE  l257
+	JMP  l262
+
+l261:
+	MOVQ dst_base+0(FP), DX
+	LEAQ (DX)(AX*8), DX
+	MOVQ x_base+24(FP), BX
+	LEAQ (BX)(AX*8), BX
+	MOVQ $0x00000000, DI
+	MOVQ BX, SI
+	MOVQ n+48(FP), R8
+
+l263:
+	VMOVUPD (SI), Z0
+	VMOVUPD 64(SI), Z1
+	MOVQ    BX, R9
+	INCQ    DI
+	MOVQ    DI, R10
+
+l264:
+	VMULPD  (R9), Z0, Z2
+	VMOVUPD Z2, (DX)
+	VMULPD  64(R9), Z1, Z2
+	VMOVUPD Z2, 64(DX)
+	ADDQ    CX, R9
+	ADDQ    CX, DX
+	DECQ    R10
+	JNZ     l264
+	ADDQ    CX, SI
+	DECQ    R8
+	JNZ     l263
+	ADDQ    $0x10, AX
+
+l262:
+	LEAQ 16(AX), DX
+	CMPQ DX, width+56(FP)
+	JLE  l261
+	JMP  l266
+
+l265:
+	MOVQ dst_base+0(FP), DX
+	LEAQ (DX)(AX*8), DX
+	MOVQ x_base+24(FP), BX
+	LEAQ (BX)(AX*8), BX
+	MOVQ $0x00000000, DI
+	MOVQ BX, SI
+	MOVQ n+48(FP), R8
+
+l267:
+	VMOVUPD (SI), Z0
+	MOVQ    BX, R9
+	INCQ    DI
+	MOVQ    DI, R10
+
+l268:
+	VMULPD  (R9), Z0, Z1
+	VMOVUPD Z1, (DX)
+	ADDQ    CX, R9
+	ADDQ    CX, DX
+	DECQ    R10
+	JNZ     l268
+	ADDQ    CX, SI
+	DECQ    R8
+	JNZ     l267
+	ADDQ    $0x08, AX
+
+l266:
+	LEAQ 8(AX), DX
+	CMPQ DX, width+56(FP)
+	JLE  l265
+	VZEROUPPER
+
+l256:
+	CMPQ ·registerWidth+0(SB), $0x04
+	JNE  l269
+	MOVQ width+56(FP), CX
+	SHLQ $0x03, CX
+	JMP  l271
+
+l270:
+	MOVQ dst_base+0(FP), DX
+	LEAQ (DX)(AX*8), DX
+	MOVQ x_base+24(FP), BX
+	LEAQ (BX)(AX*8), BX
+	MOVQ $0x00000000, DI
+	MOVQ BX, SI
+	MOVQ n+48(FP), R8
+
+l272:
+	VMOVUPD (SI), Y0
+	VMOVUPD 32(SI), Y1
+	VMOVUPD 64(SI), Y2
+	VMOVUPD 96(SI), Y3
+	VMOVUPD 128(SI), Y4
+	VMOVUPD 160(SI), Y5
+	VMOVUPD 192(SI), Y6
+	VMOVUPD 224(SI), Y7
+	MOVQ    BX, R9
+	INCQ    DI
+	MOVQ    DI, R10
+
+l273:
+	VMULPD  (R9), Y0, Y8
+	VMOVUPD Y8, (DX)
+	VMULPD  32(R9), Y1, Y8
+	VMOVUPD Y8, 32(DX)
+	VMULPD  64(R9), Y2, Y8
+	VMOVUPD Y8, 64(DX)
+	VMULPD  96(R9), Y3, Y8
+	VMOVUPD Y8, 96(DX)
+	VMULPD  128(R9), Y4, Y8
+	VMOVUPD Y8, 128(DX)
+	VMULPD  160(R9), Y5, Y8
+	VMOVUPD Y8, 160(DX)
+	VMULPD  192(R9), Y6, Y8
+	VMOVUPD Y8, 192(DX)
+	VMULPD  224(R9), Y7, Y8
+	VMOVUPD Y8, 224(DX)
+	ADDQ    CX, R9
+	ADDQ    CX, DX
+	DECQ    R10
+	JNZ     l273
+	ADDQ    CX, SI
+	DECQ    R8
+	JNZ     l272
+	ADDQ    $0x20, AX
+
+l271:
+	LEAQ 32(AX), DX
+	CMPQ DX, width+56(FP)
+	JLE  l270
+	JMP  l275
+
+l274:
+	MOVQ dst_base+0(FP), DX
+	LEAQ (DX)(AX*8), DX
+	MOVQ x_base+24(FP), BX
+	LEAQ (BX)(AX*8), BX
+	MOVQ $0x00000000, DI
+	MOVQ BX, SI
+	MOVQ n+48(FP), R8
+
+l276:
+	VMOVUPD (SI), Y0
+	VMOVUPD 32(SI), Y1
+	MOVQ    BX, R9
+	INCQ    DI
+	MOVQ    DI, R10
+
+l277:
+	VMULPD  (R9), Y0, Y2
+	VMOVUPD Y2, (DX)
+	VMULPD  32(R9), Y1, Y2
+	VMOVUPD Y2, 32(DX)
+	ADDQ    CX, R9
+	ADDQ    CX, DX
+	DECQ    R10
+	JNZ     l277
+	ADDQ    CX, SI
+	DECQ    R8
+	JNZ     l276
+	ADDQ    $0x08, AX
+
+l275:
+	LEAQ 8(AX), DX
+	CMPQ DX, width+56(FP)
+	JLE  l274
+	JMP  l279
+
+l278:
+	MOVQ dst_base+0(FP), DX
+	LEAQ (DX)(AX*8), DX
+	MOVQ x_base+24(FP), BX
+	LEAQ (BX)(AX*8), BX
+	MOVQ $0x00000000, DI
+	MOVQ BX, SI
+	MOVQ n+48(FP), R8
+
+l280:
+	VMOVUPD (SI), Y0
+	MOVQ    BX, R9
+	INCQ    DI
+	MOVQ    DI, R10
+
+l281:
+	VMULPD  (R9), Y0, Y1
+	VMOVUPD Y1, (DX)
+	ADDQ    CX, R9
+	ADDQ    CX, DX
+	DECQ    R10
+	JNZ     l281
+	ADDQ    CX, SI
+	DECQ    R8
+	JNZ     l280
+	ADDQ    $0x04, AX
+
+l279:
+	LEAQ 4(AX), DX
+	CMPQ DX, width+56(FP)
+	JLE  l278
+	VZEROUPPER
+
+l269:
+	MOVQ AX, ret+64(FP)
+	RET
+
+// func softmaxHead(x []float64, top []float64, sum []float64, n int) int
+// Requires: AVX, AVX2, AVX512F, FMA3
+TEXT ·softmaxHead(SB), NOSPLIT, $0-88
+	MOVQ $0x00000000, AX
+	CMPQ ·registerWidth+0(SB), $0x08
+	JNE  l282
+	MOVQ top_len+32(FP), CX
+	MOVQ CX, DX
+	SHLQ $0x03, DX
+	MOVQ top_base+24(FP), BX
+	MOVQ sum_base+48(FP), SI
+	JMP  l284
+
+l283:
+	MOVQ    x_base+0(FP), DI
+	LEAQ    (DI)(AX*8), DI
+	VMOVUPD (DI), Z0
+	VMOVUPD 64(DI), Z1
+	VMOVUPD 128(DI), Z2
+	VMOVUPD 192(DI), Z3
+	MOVQ    DI, R8
+	MOVQ    n+72(FP), R9
+
+l285:
+	VMAXPD       (R8), Z0, Z0
+	VMAXPD       64(R8), Z1, Z1
+	VMAXPD       128(R8), Z2, Z2
+	VMAXPD       192(R8), Z3, Z3
+	ADDQ         DX, R8
+	DECQ         R9
+	JNZ          l285
+	VMOVUPD      Z0, (BX)(AX*8)
+	VBROADCASTSD constants<>+8(SB), Z0
+	VMOVUPD      Z0, (SI)(AX*8)
+	VMOVUPD      Z1, 64(BX)(AX*8)
+	VBROADCASTSD constants<>+8(SB), Z0
+	VMOVUPD      Z0, 64(SI)(AX*8)
+	VMOVUPD      Z2, 128(BX)(AX*8)
+	VBROADCASTSD constants<>+8(SB), Z0
+	VMOVUPD      Z0, 128(SI)(AX*8)
+	VMOVUPD      Z3, 192(BX)(AX*8)
+	VBROADCASTSD constants<>+8(SB), Z0
+	VMOVUPD      Z0, 192(SI)(AX*8)
+	MOVQ         DI, R8
+	MOVQ         n+72(FP), R9
+
+l286:
+	VMOVUPD      (R8), Z0
+	VSUBPD       (BX)(AX*8), Z0, Z0
+	VMOVUPD      64(R8), Z1
+	VSUBPD       64(BX)(AX*8), Z1, Z1
+	VMOVUPD      128(R8), Z2
+	VSUBPD       128(BX)(AX*8), Z2, Z2
+	VMOVUPD      192(R8), Z3
+	VSUBPD       192(BX)(AX*8), Z3, Z3
+	VBROADCASTSD constants<>+16(SB), Z4
+	VMAXPD       Z0, Z4, Z0
+	VMAXPD       Z1, Z4, Z1
+	VMAXPD       Z2, Z4, Z2
+	VMAXPD       Z3, Z4, Z3
+	VBROADCASTSD constants<>+24(SB), Z4
+	VMINPD       Z0, Z4, Z0
+	VMINPD       Z1, Z4, Z1
+	VMINPD       Z2, Z4, Z2
+	VMINPD       Z3, Z4, Z3
+	VBROADCASTSD constants<>+32(SB), Z4
+	VBROADCASTSD constants<>+40(SB), Z5
+	VMOVUPD      Z4, Z6
+	VFMADD231PD  Z5, Z0, Z6
+	VSUBPD       Z4, Z6, Z7
+	VMOVUPD      Z4, Z8
+	VFMADD231PD  Z5, Z1, Z8
+	VSUBPD       Z4, Z8, Z9
+	VMOVUPD      Z4, Z10
+	VFMADD231PD  Z5, Z2, Z10
+	VSUBPD       Z4, Z10, Z11
+	VMOVUPD      Z4, Z12
+	VFMADD231PD  Z5, Z3, Z12
+	VSUBPD       Z4, Z12, Z4
+	VBROADCASTSD constants<>+48(SB), Z5
+	VFMADD231PD  Z5, Z7, Z0
+	VFMADD231PD  Z5, Z9, Z1
+	VFMADD231PD  Z5, Z11, Z2
+	VFMADD231PD  Z5, Z4, Z3
+	VBROADCASTSD constants<>+56(SB), Z5
+	VFMADD231PD  Z5, Z7, Z0
+	VFMADD231PD  Z5, Z9, Z1
+	VFMADD231PD  Z5, Z11, Z2
+	VFMADD231PD  Z5, Z4, Z3
+	VBROADCASTSD constants<>+64(SB), Z4
+	VBROADCASTSD constants<>+64(SB), Z5
+	VBROADCASTSD constants<>+64(SB), Z7
+	VBROADCASTSD constants<>+64(SB), Z9
+	VBROADCASTSD constants<>+72(SB), Z11
+	VFMADD213PD  Z11, Z0, Z4
+	VFMADD213PD  Z11, Z1, Z5
+	VFMADD213PD  Z11, Z2, Z7
+	VFMADD213PD  Z11, Z3, Z9
+	VBROADCASTSD constants<>+80(SB), Z11
+	VFMADD213PD  Z11, Z0, Z4
+	VFMADD213PD  Z11, Z1, Z5
+	VFMADD213PD  Z11, Z2, Z7
+	VFMADD213PD  Z11, Z3, Z9
+	VBROADCASTSD constants<>+88(SB), Z11
+	VFMADD213PD  Z11, Z0, Z4
+	VFMADD213PD  Z11, Z1, Z5
+	VFMADD213PD  Z11, Z2, Z7
+	VFMADD213PD  Z11, Z3, Z9
+	VBROADCASTSD constants<>+96(SB), Z11
+	VFMADD213PD  Z11, Z0, Z4
+	VFMADD213PD  Z11, Z1, Z5
+	VFMADD213PD  Z11, Z2, Z7
+	VFMADD213PD  Z11, Z3, Z9
+	VBROADCASTSD constants<>+104(SB), Z11
+	VFMADD213PD  Z11, Z0, Z4
+	VFMADD213PD  Z11, Z1, Z5
+	VFMADD213PD  Z11, Z2, Z7
+	VFMADD213PD  Z11, Z3, Z9
+	VBROADCASTSD constants<>+112(SB), Z11
+	VFMADD213PD  Z11, Z0, Z4
+	VFMADD213PD  Z11, Z1, Z5
+	VFMADD213PD  Z11, Z2, Z7
+	VFMADD213PD  Z11, Z3, Z9
+	VBROADCASTSD constants<>+120(SB), Z11
+	VFMADD213PD  Z11, Z0, Z4
+	VFMADD213PD  Z11, Z1, Z5
+	VFMADD213PD  Z11, Z2, Z7
+	VFMADD213PD  Z11, Z3, Z9
+	VBROADCASTSD constants<>+128(SB), Z11
+	VFMADD213PD  Z11, Z0, Z4
+	VFMADD213PD  Z11, Z1, Z5
+	VFMADD213PD  Z11, Z2, Z7
+	VFMADD213PD  Z11, Z3, Z9
+	VBROADCASTSD constants<>+136(SB), Z11
+	VFMADD213PD  Z11, Z0, Z4
+	VFMADD213PD  Z11, Z1, Z5
+	VFMADD213PD  Z11, Z2, Z7
+	VFMADD213PD  Z11, Z3, Z9
+	VBROADCASTSD constants<>+144(SB), Z11
+	VFMADD213PD  Z11, Z0, Z4
+	VFMADD213PD  Z11, Z1, Z5
+	VFMADD213PD  Z11, Z2, Z7
+	VFMADD213PD  Z11, Z3, Z9
+	VBROADCASTSD constants<>+152(SB), Z11
+	VFMADD213PD  Z11, Z0, Z4
+	VFMADD213PD  Z11, Z1, Z5
+	VFMADD213PD  Z11, Z2, Z7
+	VFMADD213PD  Z11, Z3, Z9
+	VBROADCASTSD constants<>+0(SB), Z11
+	VFMADD213PD  Z11, Z0, Z4
+	VFMADD213PD  Z11, Z1, Z5
+	VFMADD213PD  Z11, Z2, Z7
+	VFMADD213PD  Z11, Z3, Z9
+	VBROADCASTSD constants<>+0(SB), Z11
+	VFMADD213PD  Z11, Z0, Z4
+	VFMADD213PD  Z11, Z1, Z5
+	VFMADD213PD  Z11, Z2, Z7
+	VFMADD213PD  Z11, Z3, Z9
+	VPSRLQ       $0x01, Z6, Z0
+	VPSLLQ       $0x34, Z0, Z1
+	VMULPD       Z1, Z4, Z1
+	VPSUBQ       Z0, Z6, Z0
+	VPSLLQ       $0x34, Z0, Z0
+	VMULPD       Z0, Z1, Z0
+	VPSRLQ       $0x01, Z8, Z1
+	VPSLLQ       $0x34, Z1, Z2
+	VMULPD       Z2, Z5, Z2
+	VPSUBQ       Z1, Z8, Z1
+	VPSLLQ       $0x34, Z1, Z1
+	VMULPD       Z1, Z2, Z1
+	VPSRLQ       $0x01, Z10, Z2
+	VPSLLQ       $0x34, Z2, Z3
+	VMULPD       Z3, Z7, Z3
+	VPSUBQ       Z2, Z10, Z2
+	VPSLLQ       $0x34, Z2, Z2
+	VMULPD       Z2, Z3, Z2
+	VPSRLQ       $0x01, Z12, Z3
+	VPSLLQ       $0x34, Z3, Z4
+	VMULPD       Z4, Z9, Z4
+	VPSUBQ       Z3, Z12, Z3
+	VPSLLQ       $0x34, Z3, Z3
+	VMULPD       Z3, Z4, Z3
+	VMOVUPD      Z0, (R8)
+	VADDPD       (SI)(AX*8), Z0, Z0
+	VMOVUPD      Z0, (SI)(AX*8)
+	VMOVUPD      Z1, 64(R8)
+	VADDPD       64(SI)(AX*8), Z1, Z0
+	VMOVUPD      Z0, 64(SI)(AX*8)
+	VMOVUPD      Z2, 128(R8)
+	VADDPD       128(SI)(AX*8), Z2, Z0
+	VMOVUPD      Z0, 128(SI)(AX*8)
+	VMOVUPD      Z3, 192(R8)
+	VADDPD       192(SI)(AX*8), Z3, Z0
+	VMOVUPD      Z0, 192(SI)(AX*8)
+	ADDQ         DX, R8
+	DECQ         R9
+	JNZ          l286
+	MOVQ         n+72(FP), R8
+
+l287:
+	VMOVUPD (DI), Z0
+	VDIVPD  (SI)(AX*8), Z0, Z0
+	VMOVUPD Z0, (DI)
+	VMOVUPD 64(DI), Z0
+	VDIVPD  64(SI)(AX*8), Z0, Z0
+	VMOVUPD Z0, 64(DI)
+	VMOVUPD 128(DI), Z0
+	VDIVPD  128(SI)(AX*8), Z0, Z0
+	VMOVUPD Z0, 128(DI)
+	VMOVUPD 192(DI), Z0
+	VDIVPD  192(SI)(AX*8), Z0, Z0
+	VMOVUPD Z0, 192(DI)
+	ADDQ    DX, DI
+	DECQ    R8
+	JNZ     l287
+	ADDQ    $0x20, AX
+
+l284:
+	LEAQ 32(AX), DI
+	CMPQ DI, CX
+	JLE  l283
+	JMP  l289
+
+l288:
+	MOVQ    x_base+0(FP), DI
+	LEAQ    (DI)(AX*8), DI
+	VMOVUPD (DI), Z0
+	MOVQ    DI, R8
+	MOVQ    n+72(FP), R9
+
+l290:
+	VMAXPD       (R8), Z0, Z0
+	ADDQ         DX, R8
+	DECQ         R9
+	JNZ          l290
+	VMOVUPD      Z0, (BX)(AX*8)
+	VBROADCASTSD constants<>+8(SB), Z0
+	VMOVUPD      Z0, (SI)(AX*8)
+	MOVQ         DI, R8
+	MOVQ         n+72(FP), R9
+
+l291:
+	VMOVUPD      (R8), Z0
+	VSUBPD       (BX)(AX*8), Z0, Z0
+	VBROADCASTSD constants<>+16(SB), Z1
+	VMAXPD       Z0, Z1, Z0
+	VBROADCASTSD constants<>+24(SB), Z1
+	VMINPD       Z0, Z1, Z0
+	VBROADCASTSD constants<>+32(SB), Z1
+	VBROADCASTSD constants<>+40(SB), Z2
+	VMOVUPD      Z1, Z3
+	VFMADD231PD  Z2, Z0, Z3
+	VSUBPD       Z1, Z3, Z1
+	VBROADCASTSD constants<>+48(SB), Z2
+	VFMADD231PD  Z2, Z1, Z0
+	VBROADCASTSD constants<>+56(SB), Z2
+	VFMADD231PD  Z2, Z1, Z0
+	VBROADCASTSD constants<>+64(SB), Z1
+	VBROADCASTSD constants<>+72(SB), Z2
+	VFMADD213PD  Z2, Z0, Z1
+	VBROADCASTSD constants<>+80(SB), Z2
+	VFMADD213PD  Z2, Z0, Z1
+	VBROADCASTSD constants<>+88(SB), Z2
+	VFMADD213PD  Z2, Z0, Z1
+	VBROADCASTSD constants<>+96(SB), Z2
+	VFMADD213PD  Z2, Z0, Z1
+	VBROADCASTSD constants<>+104(SB), Z2
+	VFMADD213PD  Z2, Z0, Z1
+	VBROADCASTSD constants<>+112(SB), Z2
+	VFMADD213PD  Z2, Z0, Z1
+	VBROADCASTSD constants<>+120(SB), Z2
+	VFMADD213PD  Z2, Z0, Z1
+	VBROADCASTSD constants<>+128(SB), Z2
+	VFMADD213PD  Z2, Z0, Z1
+	VBROADCASTSD constants<>+136(SB), Z2
+	VFMADD213PD  Z2, Z0, Z1
+	VBROADCASTSD constants<>+144(SB), Z2
+	VFMADD213PD  Z2, Z0, Z1
+	VBROADCASTSD constants<>+152(SB), Z2
+	VFMADD213PD  Z2, Z0, Z1
+	VBROADCASTSD constants<>+0(SB), Z2
+	VFMADD213PD  Z2, Z0, Z1
+	VBROADCASTSD constants<>+0(SB), Z2
+	VFMADD213PD  Z2, Z0, Z1
+	VPSRLQ       $0x01, Z3, Z0
+	VPSLLQ       $0x34, Z0, Z2
+	VMULPD       Z2, Z1, Z1
+	VPSUBQ       Z0, Z3, Z0
+	VPSLLQ       $0x34, Z0, Z0
+	VMULPD       Z0, Z1, Z0
+	VMOVUPD      Z0, (R8)
+	VADDPD       (SI)(AX*8), Z0, Z0
+	VMOVUPD      Z0, (SI)(AX*8)
+	ADDQ         DX, R8
+	DECQ         R9
+	JNZ          l291
+	MOVQ         n+72(FP), R8
+
+l292:
+	VMOVUPD (DI), Z0
+	VDIVPD  (SI)(AX*8), Z0, Z0
+	VMOVUPD Z0, (DI)
+	ADDQ    DX, DI
+	DECQ    R8
+	JNZ     l292
+	ADDQ    $0x08, AX
+
+l289:
+	LEAQ 8(AX), DI
+	CMPQ DI, CX
+	JLE  l288
+	VZEROUPPER
+
+l282:
+	CMPQ ·registerWidth+0(SB), $0x04
+	JNE  l293
+	MOVQ top_len+32(FP), CX
+	MOVQ CX, DX
+	SHLQ $0x03, DX
+	MOVQ top_base+24(FP), BX
+	MOVQ sum_base+48(FP), SI
+	JMP  l295
+
+l294:
+	MOVQ    x_base+0(FP), DI
+	LEAQ    (DI)(AX*8), DI
+	VMOVUPD (DI), Y0
+	VMOVUPD 32(DI), Y1
+	VMOVUPD 64(DI), Y2
+	VMOVUPD 96(DI), Y3
+	MOVQ    DI, R8
+	MOVQ    n+72(FP), R9
+
+l296:
+	VMAXPD       (R8), Y0, Y0
+	VMAXPD       32(R8), Y1, Y1
+	VMAXPD       64(R8), Y2, Y2
+	VMAXPD       96(R8), Y3, Y3
+	ADDQ         DX, R8
+	DECQ         R9
+	JNZ          l296
+	VMOVUPD      Y0, (BX)(AX*8)
+	VBROADCASTSD constants<>+8(SB), Y0
+	VMOVUPD      Y0, (SI)(AX*8)
+	VMOVUPD      Y1, 32(BX)(AX*8)
+	VBROADCASTSD constants<>+8(SB), Y0
+	VMOVUPD      Y0, 32(SI)(AX*8)
+	VMOVUPD      Y2, 64(BX)(AX*8)
+	VBROADCASTSD constants<>+8(SB), Y0
+	VMOVUPD      Y0, 64(SI)(AX*8)
+	VMOVUPD      Y3, 96(BX)(AX*8)
+	VBROADCASTSD constants<>+8(SB), Y0
+	VMOVUPD      Y0, 96(SI)(AX*8)
+	MOVQ         DI, R8
+	MOVQ         n+72(FP), R9
+
+l297:
+	VMOVUPD      (R8), Y0
+	VSUBPD       (BX)(AX*8), Y0, Y0
+	VMOVUPD      32(R8), Y1
+	VSUBPD       32(BX)(AX*8), Y1, Y1
+	VMOVUPD      64(R8), Y2
+	VSUBPD       64(BX)(AX*8), Y2, Y2
+	VMOVUPD      96(R8), Y3
+	VSUBPD       96(BX)(AX*8), Y3, Y3
+	VBROADCASTSD constants<>+16(SB), Y4
+	VMAXPD       Y0, Y4, Y0
+	VMAXPD       Y1, Y4, Y1
+	VMAXPD       Y2, Y4, Y2
+	VMAXPD       Y3, Y4, Y3
+	VBROADCASTSD constants<>+24(SB), Y4
+	VMINPD       Y0, Y4, Y0
+	VMINPD       Y1, Y4, Y1
+	VMINPD       Y2, Y4, Y2
+	VMINPD       Y3, Y4, Y3
+	VBROADCASTSD constants<>+32(SB), Y4
+	VBROADCASTSD constants<>+40(SB), Y5
+	VMOVUPD      Y4, Y6
+	VFMADD231PD  Y5, Y0, Y6
+	VSUBPD       Y4, Y6, Y7
+	VMOVUPD      Y4, Y8
+	VFMADD231PD  Y5, Y1, Y8
+	VSUBPD       Y4, Y8, Y9
+	VMOVUPD      Y4, Y10
+	VFMADD231PD  Y5, Y2, Y10
+	VSUBPD       Y4, Y10, Y11
+	VMOVUPD      Y4, Y12
+	VFMADD231PD  Y5, Y3, Y12
+	VSUBPD       Y4, Y12, Y4
+	VBROADCASTSD constants<>+48(SB), Y5
+	VFMADD231PD  Y5, Y7, Y0
+	VFMADD231PD  Y5, Y9, Y1
+	VFMADD231PD  Y5, Y11, Y2
+	VFMADD231PD  Y5, Y4, Y3
+	VBROADCASTSD constants<>+56(SB), Y5
+	VFMADD231PD  Y5, Y7, Y0
+	VFMADD231PD  Y5, Y9, Y1
+	VFMADD231PD  Y5, Y11, Y2
+	VFMADD231PD  Y5, Y4, Y3
+	VBROADCASTSD constants<>+64(SB), Y4
+	VBROADCASTSD constants<>+64(SB), Y5
+	VBROADCASTSD constants<>+64(SB), Y7
+	VBROADCASTSD constants<>+64(SB), Y9
+	VBROADCASTSD constants<>+72(SB), Y11
+	VFMADD213PD  Y11, Y0, Y4
+	VFMADD213PD  Y11, Y1, Y5
+	VFMADD213PD  Y11, Y2, Y7
+	VFMADD213PD  Y11, Y3, Y9
+	VBROADCASTSD constants<>+80(SB), Y11
+	VFMADD213PD  Y11, Y0, Y4
+	VFMADD213PD  Y11, Y1, Y5
+	VFMADD213PD  Y11, Y2, Y7
+	VFMADD213PD  Y11, Y3, Y9
+	VBROADCASTSD constants<>+88(SB), Y11
+	VFMADD213PD  Y11, Y0, Y4
+	VFMADD213PD  Y11, Y1, Y5
+	VFMADD213PD  Y11, Y2, Y7
+	VFMADD213PD  Y11, Y3, Y9
+	VBROADCASTSD constants<>+96(SB), Y11
+	VFMADD213PD  Y11, Y0, Y4
+	VFMADD213PD  Y11, Y1, Y5
+	VFMADD213PD  Y11, Y2, Y7
+	VFMADD213PD  Y11, Y3, Y9
+	VBROADCASTSD constants<>+104(SB), Y11
+	VFMADD213PD  Y11, Y0, Y4
+	VFMADD213PD  Y11, Y1, Y5
+	VFMADD213PD  Y11, Y2, Y7
+	VFMADD213PD  Y11, Y3, Y9
+	VBROADCASTSD constants<>+112(SB), Y11
+	VFMADD213PD  Y11, Y0, Y4
+	VFMADD213PD  Y11, Y1, Y5
+	VFMADD213PD  Y11, Y2, Y7
+	VFMADD213PD  Y11, Y3, Y9
+	VBROADCASTSD constants<>+120(SB), Y11
+	VFMADD213PD  Y11, Y0, Y4
+	VFMADD213PD  Y11, Y1, Y5
+	VFMADD213PD  Y11, Y2, Y7
+	VFMADD213PD  Y11, Y3, Y9
+	VBROADCASTSD constants<>+128(SB), Y11
+	VFMADD213PD  Y11, Y0, Y4
+	VFMADD213PD  Y11, Y1, Y5
+	VFMADD213PD  Y11, Y2, Y7
+	VFMADD213PD  Y11, Y3, Y9
+	VBROADCASTSD constants<>+136(SB), Y11
+	VFMADD213PD  Y11, Y0, Y4
+	VFMADD213PD  Y11, Y1, Y5
+	VFMADD213PD  Y11, Y2, Y7
+	VFMADD213PD  Y11, Y3, Y9
+	VBROADCASTSD constants<>+144(SB), Y11
+	VFMADD213PD  Y11, Y0, Y4
+	VFMADD213PD  Y11, Y1, Y5
+	VFMADD213PD  Y11, Y2, Y7
+	VFMADD213PD  Y11, Y3, Y9
+	VBROADCASTSD constants<>+152(SB), Y11
+	VFMADD213PD  Y11, Y0, Y4
+	VFMADD213PD  Y11, Y1, Y5
+	VFMADD213PD  Y11, Y2, Y7
+	VFMADD213PD  Y11, Y3, Y9
+	VBROADCASTSD constants<>+0(SB), Y11
+	VFMADD213PD  Y11, Y0, Y4
+	VFMADD213PD  Y11, Y1, Y5
+	VFMADD213PD  Y11, Y2, Y7
+	VFMADD213PD  Y11, Y3, Y9
+	VBROADCASTSD constants<>+0(SB), Y11
+	VFMADD213PD  Y11, Y0, Y4
+	VFMADD213PD  Y11, Y1, Y5
+	VFMADD213PD  Y11, Y2, Y7
+	VFMADD213PD  Y11, Y3, Y9
+	VPSRLQ       $0x01, Y6, Y0
+	VPSLLQ       $0x34, Y0, Y1
+	VMULPD       Y1, Y4, Y1
+	VPSUBQ       Y0, Y6, Y0
+	VPSLLQ       $0x34, Y0, Y0
+	VMULPD       Y0, Y1, Y0
+	VPSRLQ       $0x01, Y8, Y1
+	VPSLLQ       $0x34, Y1, Y2
+	VMULPD       Y2, Y5, Y2
+	VPSUBQ       Y1, Y8, Y1
+	VPSLLQ       $0x34, Y1, Y1
+	VMULPD       Y1, Y2, Y1
+	VPSRLQ       $0x01, Y10, Y2
+	VPSLLQ       $0x34, Y2, Y3
+	VMULPD       Y3, Y7, Y3
+	VPSUBQ       Y2, Y10, Y2
+	VPSLLQ       $0x34, Y2, Y2
+	VMULPD       Y2, Y3, Y2
+	VPSRLQ       $0x01, Y12, Y3
+	VPSLLQ       $0x34, Y3, Y4
+	VMULPD       Y4, Y9, Y4
+	VPSUBQ       Y3, Y12, Y3
+	VPSLLQ       $0x34, Y3, Y3
+	VMULPD       Y3, Y4, Y3
+	VMOVUPD      Y0, (R8)
+	VADDPD       (SI)(AX*8), Y0, Y0
+	VMOVUPD      Y0, (SI)(AX*8)
+	VMOVUPD      Y1, 32(R8)
+	VADDPD       32(SI)(AX*8), Y1, Y0
+	VMOVUPD      Y0, 32(SI)(AX*8)
+	VMOVUPD      Y2, 64(R8)
+	VADDPD       64(SI)(AX*8), Y2, Y0
+	VMOVUPD      Y0, 64(SI)(AX*8)
+	VMOVUPD      Y3, 96(R8)
+	VADDPD       96(SI)(AX*8), Y3, Y0
+	VMOVUPD      Y0, 96(SI)(AX*8)
+	ADDQ         DX, R8
+	DECQ         R9
+	JNZ          l297
+	MOVQ         n+72(FP), R8
+
+l298:
+	VMOVUPD (DI), Y0
+	VDIVPD  (SI)(AX*8), Y0, Y0
+	VMOVUPD Y0, (DI)
+	VMOVUPD 32(DI), Y0
+	VDIVPD  32(SI)(AX*8), Y0, Y0
+	VMOVUPD Y0, 32(DI)
+	VMOVUPD 64(DI), Y0
+	VDIVPD  64(SI)(AX*8), Y0, Y0
+	VMOVUPD Y0, 64(DI)
+	VMOVUPD 96(DI), Y0
+	VDIVPD  96(SI)(AX*8), Y0, Y0
+	VMOVUPD Y0, 96(DI)
+	ADDQ    DX, DI
+	DECQ    R8
+	JNZ     l298
+	ADDQ    $0x10, AX
+
+l295:
+	LEAQ 16(AX), DI
+	CMPQ DI, CX
+	JLE  l294
+	JMP  l300
+
+l299:
+	MOVQ    x_base+0(FP), DI
+	LEAQ    (DI)(AX*8), DI
+	VMOVUPD (DI), Y0
+	MOVQ    DI, R8
+	MOVQ    n+72(FP), R9
+
+l301:
+	VMAXPD       (R8), Y0, Y0
+	ADDQ         DX, R8
+	DECQ         R9
+	JNZ          l301
+	VMOVUPD      Y0, (BX)(AX*8)
+	VBROADCASTSD constants<>+8(SB), Y0
+	VMOVUPD      Y0, (SI)(AX*8)
+	MOVQ         DI, R8
+	MOVQ         n+72(FP), R9
+
+l302:
+	VMOVUPD      (R8), Y0
+	VSUBPD       (BX)(AX*8), Y0, Y0
+	VBROADCASTSD constants<>+16(SB), Y1
+	VMAXPD       Y0, Y1, Y0
+	VBROADCASTSD constants<>+24(SB), Y1
+	VMINPD       Y0, Y1, Y0
+	VBROADCASTSD constants<>+32(SB), Y1
+	VBROADCASTSD constants<>+40(SB), Y2
+	VMOVUPD      Y1, Y3
+	VFMADD231PD  Y2, Y0, Y3
+	VSUBPD       Y1, Y3, Y1
+	VBROADCASTSD constants<>+48(SB), Y2
+	VFMADD231PD  Y2, Y1, Y0
+	VBROADCASTSD constants<>+56(SB), Y2
+	VFMADD231PD  Y2, Y1, Y0
+	VBROADCASTSD constants<>+64(SB), Y1
+	VBROADCASTSD constants<>+72(SB), Y2
+	VFMADD213PD  Y2, Y0, Y1
+	VBROADCASTSD constants<>+80(SB), Y2
+	VFMADD213PD  Y2, Y0, Y1
+	VBROADCASTSD constants<>+88(SB), Y2
+	VFMADD213PD  Y2, Y0, Y1
+	VBROADCASTSD constants<>+96(SB), Y2
+	VFMADD213PD  Y2, Y0, Y1
+	VBROADCASTSD constants<>+104(SB), Y2
+	VFMADD213PD  Y2, Y0, Y1
+	VBROADCASTSD constants<>+112(SB), Y2
+	VFMADD213PD  Y2, Y0, Y1
+	VBROADCASTSD constants<>+120(SB), Y2
+	VFMADD213PD  Y2, Y0, Y1
+	VBROADCASTSD constants<>+128(SB), Y2
+	VFMADD213PD  Y2, Y0, Y1
+	VBROADCASTSD constants<>+136(SB), Y2
+	VFMADD213PD  Y2, Y0, Y1
+	VBROADCASTSD constants<>+144(SB), Y2
+	VFMADD213PD  Y2, Y0, Y1
+	VBROADCASTSD constants<>+152(SB), Y2
+	VFMADD213PD  Y2, Y0, Y1
+	VBROADCASTSD constants<>+0(SB), Y2
+	VFMADD213PD  Y2, Y0, Y1
+	VBROADCASTSD constants<>+0(SB), Y2
+	VFMADD213PD  Y2, Y0, Y1
+	VPSRLQ       $0x01, Y3, Y0
+	VPSLLQ       $0x34, Y0, Y2
+	VMULPD       Y2, Y1, Y1
+	VPSUBQ       Y0, Y3, Y0
+	VPSLLQ       $0x34, Y0, Y0
+	VMULPD       Y0, Y1, Y0
+	VMOVUPD      Y0, (R8)
+	VADDPD       (SI)(AX*8), Y0, Y0
+	VMOVUPD      Y0, (SI)(AX*8)
+	ADDQ         DX, R8
+	DECQ         R9
+	JNZ          l302
+	MOVQ         n+72(FP), R8
+
+l303:
+	VMOVUPD (DI), Y0
+	VDIVPD  (SI)(AX*8), Y0, Y0
+	VMOVUPD Y0, (DI)
+	ADDQ    DX, DI
+	DECQ    R8
+	JNZ     l303
+	ADDQ    $0x04, AX
+
+l300:
+	LEAQ 4(AX), DI
+	CMPQ DI, CX
+	JLE  l299
+	VZEROUPPER
+
+l293:
+	MOVQ AX, ret+80(FP)
 	RET
 
 DATA constants<>+0(SB)/8, $0x3ff0000000000000
 DATA constants<>+8(SB)/8, $0x0000000000000000
-DATA constants<>+16(SB)/8, $0x4086300000000000
-DATA constants<>+24(SB)/8, $0xc087500000000000
+DATA constants<>+16(SB)/8, $0xc087500000000000
+DATA constants<>+24(SB)/8, $0x4086300000000000
 DATA constants<>+32(SB)/8, $0x43380000000007fe
 DATA constants<>+40(SB)/8, $0x3ff71547652b82fe
-DATA constants<>+48(SB)/8, $0xbdea39ef35793c76
-DATA constants<>+56(SB)/8, $0xbfe62e42fee00000
+DATA constants<>+48(SB)/8, $0xbfe62e42fee00000
+DATA constants<>+56(SB)/8, $0xbdea39ef35793c76
 DATA constants<>+64(SB)/8, $0x3de6124613a86d09
 DATA constants<>+72(SB)/8, $0x3e21eed8eff8d898
 DATA constants<>+80(SB)/8, $0x3e5ae64567f544e4

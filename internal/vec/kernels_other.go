@@ -25,3 +25,5 @@ func matMulHead(_, _, _ []float64, _, _, _ int) int  { return 0 }
 func gramHead(_, _, _ []float64, _, _, _ int) int    { return 0 }
 func dotRowsHead(_, _, _ []float64, _, _ int) int    { return 0 }
 func gatherHead(_, _, _ []float64, _, _ int) int     { return 0 }
+func productsHead(_, _ []float64, _, _ int) int      { return 0 }
+func softmaxHead(_, _, _ []float64, _ int) int       { return 0 }

@@ -196,12 +196,45 @@ func TestBlockKernelsMatchGonum(t *testing.T) {
 				softmax[j*width+l] = math.Exp(x[j*width+l] - floats.LogSumExp(mat.Col(nil, l, matX)))
 			}
 		}
+		var products []float64
+		for i := range n {
+			for j := range i + 1 {
+				products = append(products, floats.MulTo(make([]float64, width), matX.RawRowView(i), matX.RawRowView(j))...)
+			}
+		}
+		check("Products", make([]float64, len(products)), products, func(dst []float64) { Products(dst, x, width) })
 		check("DotRows", y[:width], dots, func(dst []float64) { DotRows(dst, tall, step, x) })
 		check("Gather", make([]float64, n*width), gathered, func(dst []float64) { Gather(dst, a, index) })
 		check("Softmax", make([]float64, n*width), softmax, func(dst []float64) {
 			Affine(dst, 1, x, 1000)
 			Softmax(dst, make([]float64, width), make([]float64, width))
 		})
+	})
+}
+
+func TestSoftmaxIsItsElementwiseSteps(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		n, width := rapid.IntRange(1, 4).Draw(t, "n"), rapid.IntRange(1, 45).Draw(t, "width")
+		x := rapid.SliceOfN(anyFloat, n*width, n*width).Draw(t, "x")
+		got := agree(t, "Softmax", func() []float64 {
+			all := append(slices.Clone(x), make([]float64, 2*width)...)
+			Softmax(all[:n*width], all[n*width:][:width], all[(n+1)*width:])
+			return all
+		})
+		top, sum := slices.Clone(x[:width]), make([]float64, width)
+		for row := range slices.Chunk(x, width) {
+			Max(top, top, row)
+		}
+		for i := range x {
+			x[i] = exp(x[i] - top[i%width])
+			sum[i%width] += x[i]
+		}
+		for i := range x {
+			x[i] /= sum[i%width]
+		}
+		if want := slices.Concat(x, top, sum); !slices.EqualFunc(got, want, same) {
+			t.Fatalf("got %v, want %v", got, want)
+		}
 	})
 }
 
@@ -215,6 +248,9 @@ func TestMisuseIsCaughtBeforeTheAssembly(t *testing.T) {
 			func() { MatMul(x(16), x(3), x(16), 8) },
 			func() { MatMul(x(17), x(4), x(16), 8) },
 			func() { Gram(x(3), x(16), x(16), 8) },
+			func() { Products(x(16), x(16), 8) },
+			func() { Softmax(x(16), x(8), x(7)) },
+			func() { Softmax(nil, x(8), x(8)) },
 			func() { DotRows(x(8), x(16), 2, x(16)) },
 			func() { Gather(x(16), x(6), index(3)) },
 			func() { Gather(x(16), x(6), index(-1)) },

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,8 +12,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/renameio/v2"
 	"golang.org/x/mod/modfile"
+
+	"github.com/biasedsa/biasedsa/internal/atomicfile"
 )
 
 // Library is the folder of a workspace that holds its copy of the packages.
@@ -33,6 +35,14 @@ import (
 
 var mainPackage = regexp.MustCompile(`(?m)^package main$`)
 
+// CheckPath refuses a folder in which the notebooks' kernel cannot work.
+func CheckPath(dir string) error {
+	if strings.Contains(dir, ",") {
+		return fmt.Errorf("GoNB cannot use a folder with a comma in its path, as %s has; move or rename it", dir)
+	}
+	return nil
+}
+
 // Init makes dir a workspace from source, which is laid out as the repository
 // is. It only adds what is missing, so it also completes an interrupted Init,
 // and returns the names of the files that it found there and kept.
@@ -40,7 +50,7 @@ func Init(dir string, source fs.FS) (kept []string, err error) {
 	if dir, err = filepath.Abs(dir); err != nil {
 		return nil, err
 	}
-	if err := checkModule(dir); err != nil {
+	if err := cmp.Or(CheckPath(dir), checkModule(dir)); err != nil {
 		return nil, err
 	}
 	files, err := read(source, "notebooks", "docs", "go.sum")
@@ -172,7 +182,7 @@ func (f file) write(root string) error {
 	if err := os.MkdirAll(filepath.Join(root, path.Dir(f.name)), 0o777); err != nil {
 		return err
 	}
-	return renameio.WriteFile(filepath.Join(root, f.name), f.data, 0o666)
+	return atomicfile.Write(filepath.Join(root, f.name), f.data, 0o666)
 }
 
 // read returns the files of source at or below the given top-level names.

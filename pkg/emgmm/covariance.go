@@ -15,11 +15,13 @@ const (
 	Diagonal                    // its own variance in each column
 	Tied                        // all share one matrix
 	Spherical                   // one variance for all columns, which must share a unit
+
+	Auto // in [Settings] only: the form with the lowest BIC
 )
 
-var covarianceNames = []string{"full", "diag", "tied", "spherical"}
+var covarianceNames = []string{"full", "diag", "tied", "spherical", "auto"}
 
-// String returns full, diag, tied or spherical.
+// String returns full, diag, tied, spherical or auto.
 func (c Covariance) String() string {
 	if c.check() != nil {
 		return fmt.Sprintf("Covariance(%d)", int(c))
@@ -34,15 +36,15 @@ func (c Covariance) MarshalText() ([]byte, error) { return []byte(c.String()), c
 func (c *Covariance) UnmarshalText(text []byte) error {
 	i := slices.Index(covarianceNames, strings.ToLower(string(text)))
 	if i < 0 {
-		return fmt.Errorf("emgmm: covariance is %q; it must be full, diag, tied or spherical", text)
+		return fmt.Errorf("emgmm: covariance is %q; it must be full, diag, tied or spherical, or auto to choose", text)
 	}
 	*c = Covariance(i)
 	return nil
 }
 
 func (c Covariance) check() error {
-	if c < Full || c > Spherical {
-		return fmt.Errorf("emgmm: Covariance is %d; it must be Full, Diagonal, Tied or Spherical", int(c))
+	if c < Full || c > Auto {
+		return fmt.Errorf("emgmm: Covariance is %d; it must be Full, Diagonal, Tied, Spherical or Auto", int(c))
 	}
 	return nil
 }

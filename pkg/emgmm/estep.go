@@ -1,39 +1,170 @@
 package emgmm
 
 import (
-	"cmp"
 	"context"
 	"math"
+	"slices"
+	"sync"
 
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/gonum/stat/distmv"
 
-	"github.com/biasedsa/biasedsa/internal/crew"
+	"github.com/biasedsa/biasedsa/internal/table"
 	"github.com/biasedsa/biasedsa/internal/vec"
+	"github.com/biasedsa/biasedsa/pkg/onlineem"
 	"github.com/biasedsa/biasedsa/pkg/sa/lanes"
 )
 
-const (
-	// Rows are cut into shards by their number alone, and the shards' sums are
-	// added in order, so that the workers leave no trace in the result.
-	maxShards    = 32
-	minShardRows = 512
+// online returns the mixtures of k components as a family of online EM. If it is to
+// see just one table, the means of z_i·z_j over that save work; otherwise they are nil.
+func (f *family) online(k int, products []float64) onlineem.Family[*mixture] {
+	return onlineem.Family[*mixture]{
+		Statistics: k * f.p(), EStep: f.expectRow, MStep: f.maximize, BlockRows: f.blockRows(),
+		EStepBlock: func(s, rows, weights []float64, m *mixture) float64 {
+			return f.expectBlock(s, rows, weights, m, products)
+		},
+	}
+}
 
-	blockRows    = 128     // rows that go through the kernels together,
-	blockNumbers = 1 << 20 // unless their features would outnumber this
-)
+// expectRow is the E-step as books write it. Each component gets, for its
+// responsibility r, the statistics r·E[φ(z) | the row's values, that component].
+func (f *family) expectRow(s, row []float64, m *mixture) (logDensity float64) {
+	d, p := f.d(), f.p()
+	z := make([]float64, d)
+	f.standardize(z, row)
+	var seen, missing []int
+	var values []float64
+	for j, v := range z {
+		if math.IsNaN(v) {
+			missing = append(missing, j)
+		} else {
+			seen, values = append(seen, j), append(values, v)
+		}
+	}
+	joint := make([]float64, len(m.components)) // log(weight·density)
+	for k, c := range m.components {
+		filled, spread := slices.Clone(z), mat.NewSymDense(d, nil) // the mean and covariance of z, given the row
+		law, _ := distmv.NewNormal(c.mean, m.matrix(c.covariance), nil)
+		given := law
+		if joint[k] = math.Log(c.weight); len(seen) > 0 {
+			marginal, _ := law.MarginalNormal(seen, nil)
+			joint[k] += marginal.LogProb(values)
+			if len(missing) > 0 {
+				given, _ = law.ConditionNormal(seen, values, nil)
+			}
+		}
+		for a, i := range missing {
+			var covariance mat.SymDense
+			given.CovarianceMatrix(&covariance)
+			filled[i] = given.Mean(nil)[a]
+			for b, j := range missing {
+				spread.SetSym(i, j, covariance.At(a, b))
+			}
+		}
+		floats.Sub(filled, f.origin(k))
+		s[k*p] = 1
+		copy(s[k*p+1:], filled)
+		for at, ij := range f.pairs {
+			s[k*p+at] = filled[ij[0]]*filled[ij[1]] + spread.At(ij[0], ij[1])
+		}
+	}
+	logDensity = floats.LogSumExp(joint)
+	for k := range joint {
+		floats.Scale(math.Exp(joint[k]-logDensity), s[k*p:][:p])
+	}
+	return logDensity
+}
+
+// expectBlock is expectRow for a block of rows, one in each lane. It has three ways:
+//
+//   - in few columns, two matrix products with the rows' features (features.go);
+//   - in many, or with gaps or origins, work on the rows less each mean (centred.go);
+//   - and where one covariance serves all, a single product of the rows (pooled.go).
+func (f *family) expectBlock(s, rows, weights []float64, m *mixture, products []float64) (logDensity float64) {
+	w := workspaces.Get().(*workspace)
+	defer workspaces.Put(w)
+	if w.load(f, rows, len(m.components)); f.canPool(w, m) {
+		return f.expectPooled(s, w, weights, m, products)
+	}
+	m.weigh(w)
+	logDensity = w.normalizeAndSum(weights)
+	f.addStatistics(s, w, m)
+	return logDensity
+}
 
 // A workspace holds a block of rows, one in each lane.
 type workspace struct {
-	raw             []float64 // row after row
-	phi             []float64
+	rows       table.Flat
+	gaps       []gapRow
+	byFeatures bool
+
 	r               lanes.Block // by component: log(weight·density), then responsibilities
 	logDensity, top []float64
+
+	phi, z, y, u, tile, index, chosen []float64 // buffers
+	missing                           []int
+	conditional
 }
 
-func (w *workspace) grow(rows, d, p, k int) {
-	w.raw, w.phi = resize(w.raw, rows*d), resize(w.phi, rows*p)
-	w.r = lanes.Block{Data: resize(w.r.Data, rows*k), Width: rows}
-	w.logDensity, w.top = resize(w.logDensity, rows), resize(w.top, rows)
+var workspaces = sync.Pool{New: func() any { return new(workspace) }}
+
+// load readies w for rows of f and k components.
+func (w *workspace) load(f *family, rows []float64, k int) {
+	w.rows = table.Flat{Values: rows, D: f.d()}
+	n := w.rows.Len()
+	w.r = block(&w.r.Data, k, n)
+	table.Resize(&w.logDensity, n)
+	table.Resize(&w.top, n)
+	if w.gaps = w.gaps[:0]; f.gaps {
+		w.findGaps()
+	}
+	w.byFeatures = f.byFeatures && len(w.gaps) == 0
+}
+
+func block(buffer *[]float64, rows, width int) lanes.Block {
+	return lanes.Block{Data: table.Resize(buffer, rows*width), Width: width}
+}
+
+const mostBlockRows = 512
+
+// inOrder is the index 0, 1, 2, …, with which a gather transposes.
+var inOrder = floats.Span(make([]float64, mostBlockRows), 0, mostBlockRows-1)
+
+func (f *family) blockRows() int {
+	const numbers = 1 << 20 // the most that a block's features may take
+	if f.byFeatures {
+		return min(128, max(8, numbers/f.p()&^7))
+	}
+	return min(mostBlockRows, max(128, 8*f.d()))
+}
+
+// gather writes the standardized rows that index lists to the lanes of z.
+func (f *family) gather(z lanes.Block, rows table.Flat, index []float64) {
+	vec.Gather(z.Data, rows.Values, index)
+	for j := range rows.D {
+		row := z.Row(j)
+		vec.Affine(row, 1, row, -f.Centre[j]) // apart from the scaling, so that a large offset cancels exactly
+		vec.Affine(row, 1/f.Scale[j], row, 0)
+	}
+}
+
+// weigh writes log(weight·density) of each component at the rows to w.r.
+func (m *mixture) weigh(w *workspace) {
+	if w.byFeatures {
+		m.weighFeatures(w)
+	} else {
+		m.weighCentred(w)
+	}
+}
+
+// addStatistics adds to s the statistics of the rows that m has weighed, each as often as w.r says.
+func (f *family) addStatistics(s []float64, w *workspace, m *mixture) {
+	if w.byFeatures {
+		addFeatures(s, w)
+	} else {
+		f.addCentred(s, w, m)
+	}
 }
 
 // normalize turns w.r into responsibilities, and sets w.logDensity.
@@ -43,110 +174,43 @@ func (w *workspace) normalize() {
 	vec.Add(w.logDensity, w.logDensity, w.top)
 }
 
-func resize(buffer []float64, n int) []float64 {
-	if cap(buffer) < n {
-		return vec.Private(n)
+// normalizeAndSum turns w.r into responsibilities times weights, and returns the weighted sum of the log densities.
+func (w *workspace) normalizeAndSum(weights []float64) float64 {
+	if weights != nil {
+		w.normalize()
+		w.scale(weights)
+		return floats.Dot(w.logDensity, weights)
 	}
-	return buffer[:n]
+	// Each row's sum lies between 1 and K, so sixteen of them can share a logarithm.
+	vec.Softmax(w.r.Data, w.top, w.logDensity)
+	sums := w.logDensity
+	for folds := 0; folds < 4 && len(sums)%2 == 0; folds++ {
+		half := len(sums) / 2
+		vec.Mul(sums[:half], sums[:half], sums[half:])
+		sums = sums[:half]
+	}
+	vec.Log(sums, sums)
+	return floats.Sum(sums) + floats.Sum(w.top)
 }
 
-func (f *family) blockRows() int { return min(blockRows, max(8, blockNumbers/f.p()&^7)) }
-
-// inOrder is the index 0, 1, 2, …, with which a gather transposes.
-var inOrder = floats.Span(make([]float64, blockRows), 0, blockRows-1)
-
-// featurize writes φ of the raw rows to phi.
-func (f *family) featurize(phi lanes.Block, raw []float64) {
-	d := f.d()
-	vec.Fill(phi.Row(0), 1)
-	vec.Gather(phi.Rows(1, 1+d).Data, raw, inOrder[:phi.Width])
-	for j := range d {
-		z := phi.Row(1 + j)
-		vec.Affine(z, 1, z, -f.Centre[j]) // apart from the scaling, so that a large offset cancels exactly
-		vec.Affine(z, 1/f.Scale[j], z, 0)
-	}
-	for at, ij := range f.pairs {
-		vec.Mul(phi.Row(at), phi.Row(1+ij[0]), phi.Row(1+ij[1]))
-	}
-}
-
-// weigh writes log(weight·density) of each component at the rows in w.raw to dst.
-func (m *mixture) weigh(dst lanes.Block, w *workspace) (phi lanes.Block) {
-	phi = lanes.Block{Data: w.phi, Width: dst.Width}
-	m.featurize(phi, w.raw)
-	clear(dst.Data)
-	lanes.MatMul(dst, m.natural, phi)
-	return phi
-}
-
-// accumulate is the E-step of the rows in w.raw. It adds their statistics to s
-// and returns the sum of their log densities.
-func (m *mixture) accumulate(s []float64, w *workspace) float64 {
-	phi := m.weigh(w.r, w)
-	w.normalize()
-	vec.Affine(w.r.Data, 1, w.r.Data, 1e-250) // some processors crawl on denormals
-	vec.Gram(s, w.r.Data, phi.Data, phi.Width)
-	return floats.Sum(w.logDensity)
-}
-
-// A team runs E-steps on several cores, and keeps their memory.
-type team struct {
-	crew   *crew.Crew
-	spaces []workspace // one a worker
-	sums   [maxShards][]float64
-}
-
-func newTeam(workers int) *team {
-	workers = min(workers, maxShards)
-	return &team{crew: crew.New(workers), spaces: make([]workspace, workers)}
-}
-
-// expect is the E-step: it writes the mean statistics of rows [from, to) under
-// m to s, and returns their mean log density in standardized units.
-func (t *team) expect(ctx context.Context, s []float64, m *mixture, data Data, from, to int) (float64, error) {
-	for i := range shards(to - from) {
-		t.sums[i] = resize(t.sums[i], len(s))
-		clear(t.sums[i])
-	}
-	var logLik [maxShards]float64
-	err := t.visit(ctx, m.family, len(m.components), data, from, to, func(w *workspace, shard, _ int) error {
-		logLik[shard] += m.accumulate(t.sums[shard], w)
-		return nil
-	})
-	if err != nil {
-		return 0, err
-	}
-	clear(s)
-	for _, sum := range t.sums[:shards(to-from)] {
-		floats.Add(s, sum)
-	}
-	n := float64(to - from)
-	floats.Scale(1/n, s)
-	if !(math.Abs(floats.Sum(s)+floats.Sum(logLik[:])) <= math.MaxFloat64) {
-		return 0, errRange
-	}
-	return floats.Sum(logLik[:]) / n, nil
-}
-
-func shards(rows int) int { return min(maxShards, max(1, rows/minShardRows)) }
-
-// visit reads rows [from, to) block by block into workspaces for k components.
-// It calls do with each block, its shard and its first row.
-func (t *team) visit(ctx context.Context, f *family, k int, data Data, from, to int, do func(w *workspace, shard, first int) error) error {
-	count, size := shards(to-from), f.blockRows()
-	blocks := (to - from + size - 1) / size
-	return t.crew.Do(count, func(worker, shard int) error {
-		w := &t.spaces[worker]
-		for b := blocks * shard / count; b < blocks*(shard+1)/count; b++ {
-			first := from + b*size
-			w.grow(min(size, to-first), f.d(), f.p(), k)
-			if err := cmp.Or(ctx.Err(), data.ReadRows(w.raw, first)); err != nil {
-				return err
-			}
-			if err := do(w, shard, first); err != nil {
-				return err
-			}
+// scale multiplies each lane of w.r by its weight, if there are any.
+func (w *workspace) scale(weights []float64) {
+	if weights != nil {
+		for r := range slices.Chunk(w.r.Data, w.r.Width) {
+			vec.Mul(r, r, weights)
 		}
-		return nil
+	}
+}
+
+// visit calls do with each block of data, once m has weighed it.
+func (m *mixture) visit(ctx context.Context, data table.Table, workers int, do func(w *workspace, b table.Block) error) error {
+	team := table.NewTeam(workers)
+	defer team.Dismiss()
+	return team.Visit(ctx, data, m.blockRows(), func(b table.Block) error {
+		w := workspaces.Get().(*workspace)
+		defer workspaces.Put(w)
+		w.load(m.family, b.Values, len(m.components))
+		m.weigh(w)
+		return do(w, b)
 	})
 }

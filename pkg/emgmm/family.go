@@ -1,11 +1,14 @@
 package emgmm
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
+
+	"github.com/biasedsa/biasedsa/internal/table"
 )
 
 // A family is the mixtures of one form, seen as an exponential family.
@@ -19,24 +22,46 @@ import (
 //
 // and both natural parameters and statistics are K×p matrices, stored by row.
 type family struct {
-	Form   Covariance
-	Centre []float64
-	Scale  []float64
-	Ridge  float64 // added to every variance of z
+	Form    Covariance
+	Centre  []float64
+	Scale   []float64
+	Ridge   float64     // added to every variance of z
+	Floor   []float64   // the least variance of z in each column, or nil: see spikes.go
+	Origins [][]float64 // if set, component k's statistics are of z − Origins[k]: see remote.go
+
+	step       []float64 // the typical one between a column's values, where it has a floor
+	remote     bool      // fits get Origins
+	gaps       bool      // NaN is one
+	byFeatures bool      // how blocks without gaps take their E-step,
+	pools      bool      // unless one covariance serves all and this is set
 }
+
+// wide reports whether the products of the columns are many.
+func (f *family) wide() bool { return !f.Form.diagonal() && f.d() > 20 }
+
+// choosePaths picks the fastest ways of the E-step that are precise enough.
+func (f *family) choosePaths() {
+	f.byFeatures = !f.remote && !f.wide()
+	f.pools = !f.remote && !f.Form.diagonal() && f.d() > 5
+}
+
+var errNoValue = errors.New("has no value in the rows sampled for a start: leave it out")
 
 // minScale keeps variances in the data's units from underflowing.
 const minScale = 1e-140
 
-// newFamily standardizes by medians, which outliers cannot move.
-func newFamily(sample flat, form Covariance, ridge float64) (*family, error) {
-	n, d := sample.Dims()
-	f := &family{Form: form, Centre: make([]float64, d), Scale: make([]float64, d), Ridge: ridge}
-	var column []float64
-	for j := range d {
-		column = column[:0]
-		for i := range n {
-			column = append(column, sample.row(i)[j])
+// newFamily standardizes by medians, which outliers cannot move. It shows each
+// column to look, since taking the columns out is much of a wide fit's cost.
+func newFamily(sample *table.Memory, form Covariance, ridge float64, names []string, look func(column []float64)) (*family, error) {
+	d := sample.D
+	f := &family{Form: form, Centre: make([]float64, d), Scale: make([]float64, d), Ridge: ridge, gaps: sample.Gaps}
+	f.choosePaths()
+	for j, column := range sample.Columns {
+		if look(column); sample.Gaps {
+			column = slices.DeleteFunc(column, math.IsNaN)
+		}
+		if len(column) == 0 {
+			return nil, fmt.Errorf("emgmm: %s %w", columnName(names, j), errNoValue)
 		}
 		f.Centre[j] = roughMedian(column)
 		for i, v := range column {
@@ -46,6 +71,9 @@ func newFamily(sample flat, form Covariance, ridge float64) (*family, error) {
 		if 0 < f.Scale[j] && f.Scale[j] < minScale {
 			return nil, fmt.Errorf("emgmm: column %d varies by about %g; rescale it to vary by at least %g", j, f.Scale[j], minScale)
 		}
+	}
+	if widest := slices.Max(f.Scale); ridge*widest*widest > maxValue*maxValue {
+		return nil, fmt.Errorf("emgmm: Ridge is %g and a column varies by about %g; the variances would overflow", ridge, widest)
 	}
 	if form == Spherical {
 		f.Scale = slices.Repeat([]float64{floats.Norm(f.Scale, 2) / math.Sqrt(float64(d))}, d)

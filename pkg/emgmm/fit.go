@@ -3,8 +3,9 @@ package emgmm
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
+
+	"github.com/biasedsa/biasedsa/internal/table"
 )
 
 const (
@@ -15,7 +16,7 @@ const (
 // A Result is a fitted model and what the user should know about it.
 type Result struct {
 	*Model
-	Rows      int  // that it was fitted to
+	Rows      int  // that it was fitted to, whatever their weights
 	Converged bool // false after a single pass, which does not test it
 	Collapsed bool // a component has too few rows or no spread, and inflates the likelihood
 	Warnings  []string
@@ -23,121 +24,146 @@ type Result struct {
 	handicap float64 // for collapse, in nats a row
 }
 
-// Fit fits a Gaussian mixture to data, whose order does not matter.
+// Fit fits a Gaussian mixture to data, whose order does not matter. The data may
+// be [Weighted], or [WithGaps].
 //
 // Up to 100,000 rows, or if s.Converge is set, it tries many starts on a
 // subsample and runs EM to convergence from the best. Above that it makes one
 // pass of online EM, in a shuffled order, from a start found on a subsample.
 // A fit with a collapsed component wins only if it is clearly better without
 // the likelihood that collapse brings, and comes with a warning. Components are
-// sorted by their means.
+// sorted by their means, unless they come from s.Start.
 func Fit(ctx context.Context, data Data, s Settings) (*Result, error) {
-	r, err := fit(ctx, data, s)
-	return r, explain(err, data)
-}
-
-func fit(ctx context.Context, data Data, s Settings) (*Result, error) {
-	n, d := data.Dims()
-	onePass := n > manyRows && !s.Converge && s.K > 1
-	if !onePass {
-		s.StartRows = cmp.Or(s.StartRows, searchRows(s, d))
+	if s.Covariance == Auto {
+		s = s.withStart()
+		if err := s.check(); err != nil {
+			return nil, err
+		}
+		best, _, err := Select(ctx, data, s.K, s.K, s)
+		return best.Result, err
 	}
-	s, err := s.complete(d, fitBatch)
+	rows, err := tableOf(data)
 	if err != nil {
 		return nil, err
 	}
-	search, err := newSearch(ctx, data, s)
+	r, err := fit(ctx, rows, s)
+	return r, explain(err, rows)
+}
+
+func fit(ctx context.Context, data table.Table, given Settings) (*Result, error) {
+	_, d := data.Dims()
+	s, err := given.complete(d, fitBatch)
 	if err != nil {
 		return nil, err
 	}
-	if onePass {
-		return search.onePass(ctx, shuffle(data, s.Seed))
+	totals, err := data.Totals()
+	if err != nil {
+		return nil, prefixed(err)
 	}
-	best, err := search.converge(ctx, data)
+	searchOn := func(size int) (*search, error) { return newSearch(ctx, data, totals, s, size) }
+	thorough := cmp.Or(given.StartRows, searchRows(s, d))
+	// A few heavy rows can make many rows few.
+	if totals.Effective() > manyRows+0.5 && !s.Converge && s.K > 1 {
+		return onePass(ctx, searchOn, s.StartRows, thorough)
+	}
+	search, err := searchOn(thorough)
 	if err != nil {
 		return nil, err
 	}
-	return search.converged(best, n), nil
-}
-
-// converged reports the outcome of converge on n rows.
-func (s *search) converged(best *solution, n int) *Result {
-	r := s.result(best, n)
-	if r.Converged = best.converged; !r.Converged {
-		r.warn("EM did not converge in %d passes: the likelihood is nearly flat, as when K is too large", maxPasses)
+	best, err := search.converge(ctx)
+	if err != nil {
+		return nil, err
 	}
-	return r
+	return search.converged(ctx, best)
 }
 
-// A tooFewError says that the data cannot fill K components.
-type tooFewError struct{ k, distinct int }
-
-func (e *tooFewError) Error() string {
-	return fmt.Sprintf("emgmm: K is %d, but the data have only %d distinct values; K may not exceed that", e.k, e.distinct)
-}
-
-// converge returns the best optimum on data that the starts lead to.
-func (s *search) converge(ctx context.Context, data Data) (*solution, error) {
+// converge returns the best optimum on the data that the starts lead to.
+func (s *search) converge(ctx context.Context) (*solution, error) {
 	starts := cmp.Or(s.Starts, s.affordableStarts())
-	total := starts + 1 + starts/4 // the rest stands for the polish
-	candidates, err := s.run(ctx, starts, func(done int) { s.Progress(done, total) })
-	if err != nil {
-		return nil, err
-	}
-	best, err := s.polish(ctx, candidates, data)
-	if n, _ := data.Dims(); err == nil && n > s.StartRows {
-		best, err = s.rescue(ctx, best, data)
-	}
+	total, shown := starts+1+starts/4, 0 // the rest stands for the polish
+	best, err := s.resolve(ctx, s.data, func() (*solution, error) {
+		candidates, err := s.optima(ctx, starts, func(done int) {
+			shown = max(shown, done)
+			s.Progress(shown, total)
+		})
+		if err != nil {
+			return nil, err
+		}
+		best, err := s.polish(ctx, candidates)
+		if err == nil && s.totals.Rows > s.sample.Len() && s.Start == nil {
+			return s.rescue(ctx, best)
+		}
+		return best, err
+	})
 	if err != nil {
 		return nil, err
 	}
 	s.Progress(total, total)
-	return best, best.sort()
+	return best, nil
 }
 
-// onePass runs online EM over data from a quick start.
-func (s *search) onePass(ctx context.Context, data Data) (*Result, error) {
-	// One start misses the best optimum a few times in a hundred, and two seldom both do.
-	candidates, err := s.round(ctx, 0, cmp.Or(s.Starts, 2), briefPasses/2, func(st starter, _ int) (*solution, error) {
-		return st.overfitted(ctx, s.K)
-	})
+// resolve returns what find finds in a family that is fine enough for the rows, with its components in order.
+func (s *search) resolve(ctx context.Context, rows table.Table, find func() (*solution, error)) (*solution, error) {
+	for tries := 1; ; tries++ {
+		best, err := find()
+		if err != nil {
+			return nil, err
+		}
+		finer, err := best.finer(ctx, rows)
+		if err != nil {
+			return nil, err
+		}
+		if finer == nil || tries == 4 {
+			if s.Start == nil {
+				best.mixture, err = best.sorted()
+			}
+			return best, err
+		}
+		if err := s.use(ctx, finer); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// converged reports the outcome of converge.
+func (s *search) converged(ctx context.Context, best *solution) (*Result, error) {
+	r, err := s.result(ctx, best.mixture)
 	if err != nil {
 		return nil, err
 	}
-	sampled, _ := s.sample.Dims()
-	em := newOnlineEM(slices.MinFunc(candidates, better).solution, sampled, s.Settings)
-	n, _ := data.Dims()
-	for from := 0; from < n; from += s.Batch {
-		to := min(n, from+s.Batch)
-		if err := em.step(ctx, data, from, to); err != nil {
-			return nil, err
-		}
-		s.Progress(to, n)
+	if r.Converged = best.converged; !r.Converged {
+		r.warn("EM did not converge in %d passes: the likelihood is nearly flat, as when K is too large", maxPasses)
 	}
-	final := &solution{mixture: em.current, stats: em.Average}
-	if err := final.sort(); err != nil {
-		return nil, err
-	}
-	r := s.result(final, n)
-	r.stray(em.Stray)
 	return r, nil
 }
 
-func (s *search) result(fit *solution, n int) *Result {
-	r := fit.result(s.whole.mixture, n, s.Columns)
-	r.outliers(fit.family, s.sample)
-	r.discrete(s.sample)
-	return r
+func (s *search) result(ctx context.Context, m *mixture) (*Result, error) {
+	r := m.result(s.whole, s.data.Len(), s.totals, s.Columns)
+	r.outliers(m.family, s.sample)
+	r.discrete(s.sample, s.sampled)
+	return r, s.caveats(ctx, r, m)
 }
 
-// sort puts the components in the order of their means.
-func (s *solution) sort() error {
-	rows := slices.Collect(slices.Chunk(s.stats, s.p()))
-	slices.SortStableFunc(rows, func(a, b []float64) int {
-		return slices.CompareFunc(a[1:1+s.d()], b[1:1+s.d()], func(x, y float64) int {
-			return cmp.Compare(x/(a[0]+phantom), y/(b[0]+phantom))
-		})
-	})
-	s.stats = slices.Concat(rows...)
-	return s.maximize(s.stats)
+// caveats adds the warnings that a stream keeps from its start.
+func (s *search) caveats(ctx context.Context, r *Result, m *mixture) error {
+	r.spikeWarnings(m, s.spikes)
+	return r.unobserved(ctx, m, s.sample, s.sampled)
+}
+
+// sorted returns m with its components in the order of their means.
+func (m *mixture) sorted() (*mixture, error) {
+	order := make([]int, len(m.components))
+	for k := range order {
+		order[k] = k
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return slices.Compare(m.components[a].mean, m.components[b].mean) })
+	f, p := *m.family, m.p()
+	f.Origins = nil
+	var stats []float64
+	for _, k := range order {
+		if stats = append(stats, m.stats[k*p:][:p]...); m.Origins != nil {
+			f.Origins = append(f.Origins, m.Origins[k])
+		}
+	}
+	return f.maximize(stats)
 }

@@ -246,3 +246,69 @@ func TestFitFindsAGroupThatItsSampleMissed(t *testing.T) {
 	fit := cleanFit(t, rows, emgmm.Settings{K: 3, Starts: 8, StartRows: 500})
 	near(t, "rows in the last component", []float64{fit.Weights[2] * 20_000}, []float64{10}, 1e-6)
 }
+
+func TestNilDataAndAbsurdRidges(t *testing.T) {
+	m, s := twoEllipses(), emgmm.Settings{K: 2}
+	second := func(_ any, err error) error { return err }
+	for _, data := range []emgmm.Data{nil, emgmm.Weighted(nil, []float64{1}), emgmm.WithGaps(nil)} {
+		_, _, err := emgmm.Select(t.Context(), data, 1, 2, s)
+		for _, err := range []error{
+			err, second(emgmm.Fit(t.Context(), data, s)), second(emgmm.NewScheme(data, m, 1)), must(emgmm.NewStream(s)).AddData(t.Context(), data),
+			second(m.Score(data)), second(m.Labels(data)), second(m.LogDensity(data)), second(m.Responsibilities(data)), second(m.Impute(data)),
+		} {
+			refused(t, err, "the data are nil")
+		}
+	}
+	s.Ridge = 1e308
+	refused(t, second(emgmm.Fit(t.Context(), twoTriples(1, 0), s)), "Ridge is 1e+308")
+	refused(t, second(emgmm.NewStream(s)), "Ridge is 1e+308")
+	s.Ridge = 1e90
+	refused(t, second(emgmm.Fit(t.Context(), twoTriples(1e120, 0), s)), "the variances would overflow")
+}
+
+func TestFitFromAStart(t *testing.T) {
+	start := twoEllipses()
+	slices.Reverse(start.Means)
+	rows := sample(twoEllipses(), 110_000, 1)
+	stream := must(emgmm.LoadStream(saved(t, feed(t, must(emgmm.NewStream(emgmm.Settings{Start: start})), rows[:9], 9)), nil))
+	for _, fit := range []*emgmm.Result{
+		cleanFit(t, rows[:5000], emgmm.Settings{Start: start}),
+		cleanFit(t, rows, emgmm.Settings{Start: start, Covariance: emgmm.Full}),
+		must(feed(t, stream, rows[9:], 999).Result(t.Context())),
+	} {
+		near(t, "weights, in the start's order", fit.Weights, []float64{0.75, 0.25}, 0.03)
+		same(t, "columns", fit.Columns, start.Columns)
+	}
+	// There is no search, so a component that begins far from every row stays empty.
+	warned(t, must(emgmm.Fit(t.Context(), rows[:500], emgmm.Settings{Start: &emgmm.Model{
+		Weights: start.Weights, Means: [][]float64{{0, 0}, {1e4, 0}}, Covariances: start.Covariances,
+	}})), "component 1 collapsed onto about 0 of the rows")
+	for want, s := range map[string]emgmm.Settings{
+		"starting model has 2 components": {K: 3, Start: start},
+		"0 weights":                       {Start: new(emgmm.Model)},
+		"starting model has 2":            {Start: start},
+	} {
+		_, err := emgmm.Fit(t.Context(), twoTriples(1, 0), s)
+		refused(t, err, want)
+	}
+}
+
+func TestAutoChoosesTheTrueForm(t *testing.T) {
+	for form, covariances := range map[emgmm.Covariance][][][]float64{
+		emgmm.Full:      twoEllipses().Covariances,
+		emgmm.Diagonal:  {{{1, 0}, {0, 3}}, {{2, 0}, {0, 0.5}}},
+		emgmm.Tied:      {{{1, 0.5}, {0.5, 2}}, {{1, 0.5}, {0.5, 2}}},
+		emgmm.Spherical: {{{1, 0}, {0, 1}}, {{0.3, 0}, {0, 0.3}}},
+	} {
+		truth := twoEllipses()
+		truth.Covariances = covariances
+		rows, s := sample(truth, 1500, 1), emgmm.Settings{K: 2, Covariance: emgmm.Auto, Starts: 2}
+		best, all, err := emgmm.Select(t.Context(), rows, 1, 3, s)
+		same(t, "choice", []any{best.Result.Covariance, len(best.Result.Weights), len(all), err}, []any{form, 2, 12, nil})
+		same(t, "Fit", cleanFit(t, rows, s).Model, best.Result.Model)
+	}
+	_, err := emgmm.NewStream(emgmm.Settings{K: 2, Covariance: emgmm.Auto})
+	refused(t, err, "cannot choose")
+	_, err = (&emgmm.Model{Covariance: emgmm.Auto, Weights: []float64{1}, Means: [][]float64{{0}}, Covariances: [][][]float64{{{1}}}}).Score(column(1))
+	refused(t, err, "covariance is auto")
+}

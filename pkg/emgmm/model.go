@@ -1,6 +1,7 @@
 package emgmm
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -42,11 +43,11 @@ func (m *mixture) model(columns []string) *Model {
 	return out
 }
 
-// mixture returns components [from, to) of m as a member of f.
-func (m *Model) mixture(f *family, from, to int) (*mixture, error) {
-	out := f.newMixture(to - from)
-	for k := from; k < to; k++ {
-		c := &out.components[k-from]
+// mixture returns m as a member of f, without the correlations if f has none.
+func (m *Model) mixture(f *family) (*mixture, error) {
+	out := f.newMixture(len(m.Weights))
+	for k := range out.components {
+		c := &out.components[k]
 		c.weight = m.Weights[k]
 		f.standardize(c.mean, m.Means[k])
 		for at, ij := range f.pairs {
@@ -54,45 +55,23 @@ func (m *Model) mixture(f *family, from, to int) (*mixture, error) {
 			c.covariance[at-1-f.d()] = m.Covariances[k][i][j] / f.Scale[i] / f.Scale[j]
 		}
 	}
-	if !out.naturalize() {
-		return nil, fmt.Errorf("emgmm: a covariance among components %d to %d is not positive definite", from, to-1)
-	}
-	return out, nil
+	return out, out.prepare()
 }
 
-// around returns the family standardized by component k.
-func (m *Model) around(k int) *family {
-	f := &family{Form: m.Covariance, Centre: m.Means[k]}
-	for j, row := range m.Covariances[k] {
-		f.Scale = append(f.Scale, math.Sqrt(row[j]))
-	}
-	return f
-}
-
-// parts checks m and prepares it for the E-step: in one piece or, where
-// components are so far apart that the features would lose digits, one by one.
-func (m *Model) parts() ([]*mixture, error) {
+// prepared checks m and readies it for the E-step, in the data's own units.
+func (m *Model) prepared() (*mixture, error) {
 	if err := m.check(); err != nil {
 		return nil, err
 	}
-	const remote = 1e6 // a squared distance in standard deviations
-	all, err := m.mixture(m.around(floats.MaxIdx(m.Weights)), 0, len(m.Weights))
-	if err == nil && !slices.ContainsFunc(all.components, func(c component) bool {
-		return floats.Dot(c.mean, c.mean)*floats.Max(c.precision) > remote
-	}) {
-		return []*mixture{all}, nil
-	}
-	parts := make([]*mixture, len(m.Weights))
-	for k := range parts {
-		if parts[k], err = m.mixture(m.around(k), k, k+1); err != nil {
-			return nil, fmt.Errorf("emgmm: the covariance of component %d is not positive definite", k)
-		}
-	}
-	return parts, nil
+	d := len(m.Means[0])
+	return m.mixture(&family{Form: m.Covariance, Centre: make([]float64, d), Scale: slices.Repeat([]float64{1}, d)})
 }
 
 // check tests all but that the covariances are positive definite.
 func (m *Model) check() error {
+	if m == nil {
+		m = new(Model)
+	}
 	k := len(m.Weights)
 	if k == 0 || len(m.Means) != k || len(m.Covariances) != k {
 		return fmt.Errorf("emgmm: the model has %d weights, %d means and %d covariances; it needs as many of each, and at least 1",
@@ -100,6 +79,9 @@ func (m *Model) check() error {
 	}
 	if err := m.Covariance.check(); err != nil {
 		return err
+	}
+	if m.Covariance == Auto {
+		return errors.New("emgmm: the model's covariance is auto; it must be full, diag, tied or spherical")
 	}
 	d := len(m.Means[0])
 	if err := checkSize(m.Covariance, k, d, m.Columns); err != nil {
@@ -112,7 +94,7 @@ func (m *Model) check() error {
 		if len(m.Means[k]) != d || len(covariance) != d || slices.ContainsFunc(covariance, func(row []float64) bool { return len(row) != d }) {
 			return fmt.Errorf("emgmm: component %d needs a mean of length %d and a %[2]d×%[2]d covariance", k, d)
 		}
-		if checkRow(m.Means[k], k) != nil {
+		if checkRow(m.Means[k], k, false) != nil {
 			return fmt.Errorf("emgmm: the mean of component %d is %v; it must be finite", k, m.Means[k])
 		}
 		for i := range d {

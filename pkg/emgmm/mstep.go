@@ -1,12 +1,14 @@
 package emgmm
 
 import (
+	"fmt"
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/blas"
-	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/lapack/lapack64"
+	"gonum.org/v1/gonum/lapack/gonum"
+	"gonum.org/v1/gonum/mat"
 )
 
 const (
@@ -18,52 +20,64 @@ const (
 	rounding = 1e-14
 )
 
-// A mixture is a member of a family, in standardized units.
+// A mixture is a member of a family, in standardized units. Once prepared, it does not change.
 type mixture struct {
 	*family
 	components []component
-	natural    []float64 // K×p, as the E-step wants them
-	inverse    []float64 // scratch
+	stats      []float64 // K×p, whose M-step it is, if any
+	natural    []float64 // K×p
 }
 
 type component struct {
-	weight float64
-	mean   []float64
-	// The rest are indexed like the products in φ, less 1+d.
-	covariance []float64
+	weight     float64
+	mean       []float64
+	covariance []float64 // indexed like the products in φ, less 1+d
 	floor      []float64 // what regularization added to each variance
-	precision  []float64 // the diagonal of the covariance's inverse
-	logDet     float64
+
+	// Set by prepare.
+	logWeight, logDet float64
+	precision         []float64 // the diagonal of the covariance's inverse
+	inverse           []float64 // all of it, d×d, unless covariances are diagonal
+	root              []float64 // L⁻¹ for Σ = LLᵀ: its diagonal, or panels of rows up to their last column
+	fromFirst         []float64 // L⁻¹(μ − μ_0), if this and all earlier components have one full covariance
 }
 
 func (f *family) newMixture(k int) *mixture {
 	d, p := f.d(), f.p()
-	m := &mixture{family: f, components: make([]component, k), natural: make([]float64, k*p)}
+	m, memory := &mixture{family: f, components: make([]component, k)}, make([]float64, k*(p-1+d))
 	for i := range m.components {
-		m.components[i] = component{
-			mean: make([]float64, d), covariance: make([]float64, p-1-d),
-			floor: make([]float64, d), precision: make([]float64, d),
-		}
-	}
-	if !f.Form.diagonal() {
-		m.inverse = make([]float64, d*d)
+		c := memory[i*(p-1+d):][:p-1+d]
+		m.components[i] = component{mean: c[:d:d], floor: c[d : 2*d : 2*d], covariance: c[2*d:]}
 	}
 	return m
 }
 
-// maximize is the M-step: it sets m to the best mixture for the statistics s.
-func (m *mixture) maximize(s []float64) error {
+// maximize is the M-step: it returns the best mixture for the statistics s.
+func (f *family) maximize(s []float64) (*mixture, error) {
+	m := f.newMixture(len(s) / f.p())
+	m.stats = slices.Clone(s)
 	// Sums over very many rows may round worse than assumed.
 	for margin := rounding; margin < 1e-6; margin *= 100 {
-		if m.tryMaximize(s, margin) {
-			return nil
+		if !m.estimate(s, margin) || m.prepare() != nil {
+			continue
 		}
+		// The likelihood must not reward statistics whose weights add up to more than 1.
+		total := 0.0
+		for _, c := range m.components {
+			total += c.weight
+		}
+		for k := range m.components {
+			c := &m.components[k]
+			c.weight, c.logWeight = c.weight/total, c.logWeight-math.Log(total)
+			m.natural[k*f.p()] -= math.Log(total)
+		}
+		return m, nil
 	}
-	return errRange
+	return nil, errRange
 }
 
-// tryMaximize reports whether s are the statistics of any mixture.
-func (m *mixture) tryMaximize(s []float64, margin float64) bool {
+// estimate sets the parameters from s, and reports whether the weights are positive.
+func (m *mixture) estimate(s []float64, margin float64) bool {
 	d, p := m.d(), m.p()
 	for k := range m.components {
 		c, s := &m.components[k], s[k*p:][:p]
@@ -81,6 +95,9 @@ func (m *mixture) tryMaximize(s []float64, margin float64) bool {
 			}
 			c.covariance[at-1-d] = v
 		}
+		if m.Origins != nil {
+			floats.Add(c.mean, m.Origins[k])
+		}
 	}
 	switch m.Form {
 	case Tied:
@@ -91,7 +108,14 @@ func (m *mixture) tryMaximize(s []float64, margin float64) bool {
 			level(c.floor)
 		}
 	}
-	return m.naturalize()
+	for _, c := range m.components {
+		for j, least := range m.Floor {
+			if v := &c.covariance[m.varianceAt(j)]; *v < least && *v > 0 {
+				c.floor[j], *v = c.floor[j]+least-*v, least
+			}
+		}
+	}
+	return true
 }
 
 // tie gives every component the weighted mean of their covariances.
@@ -122,60 +146,106 @@ func level(values []float64) {
 	}
 }
 
-// naturalize expands log w − ½ log det 2πΣ − ½ (z−μ)ᵀΣ⁻¹(z−μ) in the features.
-// It reports whether every Σ is positive definite.
-func (m *mixture) naturalize() bool {
+// prepare readies m for the E-step, unless a covariance is not positive definite.
+func (m *mixture) prepare() error {
 	d, p := m.d(), m.p()
+	m.natural = make([]float64, len(m.components)*p)
+	shared := !m.Form.diagonal()
 	for k := range m.components {
-		c, natural := &m.components[k], m.natural[k*p:][:p]
-		if !m.invert(c, natural[1+d:]) {
-			return false
+		c, first := &m.components[k], &m.components[0]
+		if shared = shared && slices.Equal(c.covariance, first.covariance); shared && k > 0 {
+			c.logDet, c.precision, c.inverse, c.root = first.logDet, first.precision, first.inverse, first.root
+			c.fromFirst = m.whitened(c, floats.SubTo(make([]float64, d), c.mean, first.mean))
+		} else if c.fromFirst = nil; !m.invert(c) {
+			return fmt.Errorf("emgmm: the covariance of component %d is not positive definite", k)
 		}
+
+		// Expand log w − ½ log det 2πΣ − ½ (z−μ)ᵀΣ⁻¹(z−μ) in the features.
+		natural := m.natural[k*p:][:p]
 		linear := natural[1 : 1+d] // Σ⁻¹μ
-		clear(linear)
 		for at, ij := range m.pairs {
-			i, j := ij[0], ij[1]
-			entry := natural[at]
-			linear[i] += entry * c.mean[j]
-			if i == j {
-				c.precision[i], natural[at] = entry, -entry/2
+			if i, j := ij[0], ij[1]; i == j {
+				linear[i] += c.precision[i] * c.mean[i]
+				natural[at] = -c.precision[i] / 2
 			} else {
+				entry := c.inverse[i*d+j]
+				linear[i] += entry * c.mean[j]
 				linear[j] += entry * c.mean[i]
 				natural[at] = -entry
 			}
 		}
-		natural[0] = math.Log(c.weight) - (float64(d)*math.Log(2*math.Pi)+c.logDet+floats.Dot(linear, c.mean))/2
-		if !(math.Abs(natural[0]) <= math.MaxFloat64) {
-			return false
+		c.logWeight = math.Log(c.weight)
+		natural[0] = c.logWeight - (float64(d)*log2Pi+c.logDet+floats.Dot(linear, c.mean))/2
+		if !(math.Abs(c.logDet) <= math.MaxFloat64) || m.byFeatures && !(math.Abs(natural[0]) <= math.MaxFloat64) {
+			return errRange
+		}
+	}
+	return nil
+}
+
+var lapack gonum.Implementation
+
+// invert sets what c keeps of its covariance's inverse, if that is positive definite.
+func (f *family) invert(c *component) (ok bool) {
+	d := f.d()
+	if f.Form.diagonal() {
+		c.precision, c.root, c.logDet = make([]float64, d), make([]float64, d), 0
+		for i, variance := range c.covariance {
+			c.precision[i], c.root[i] = 1/variance, 1/math.Sqrt(variance)
+			c.logDet += math.Log(variance)
+		}
+		return !math.IsNaN(c.logDet)
+	}
+	memory := make([]float64, d*d+d+d*(d+panel+1)/2)
+	a := memory[:d*d]
+	if c.logDet, ok = f.factor(a, c.covariance); !ok || !lapack.Dtrtri(blas.Lower, blas.NonUnit, d, a, d) {
+		return false
+	}
+	c.inverse, c.precision, c.root = a, memory[d*d:][:d], memory[d*d+d:][:0]
+	for i := range d {
+		c.root = append(c.root, a[i*d:][:min(d, i/panel*panel+panel)]...)
+	}
+	lapack.Dlauum(blas.Lower, d, a, d)
+	for i := range d {
+		c.precision[i] = a[i*d+i]
+		for j := range i {
+			a[j*d+i] = a[i*d+j]
 		}
 	}
 	return true
 }
 
-// invert writes the inverse of c's covariance to dst and sets c.logDet.
-func (m *mixture) invert(c *component, dst []float64) bool {
-	c.logDet = 0
-	if m.Form.diagonal() {
-		for i, variance := range c.covariance {
-			dst[i] = 1 / variance
-			c.logDet += math.Log(variance)
-		}
-		return !math.IsNaN(c.logDet)
-	}
-	d := m.d()
+// factor writes L, for a full covariance LLᵀ, to the lower triangle of the d×d matrix a.
+func (f *family) factor(a, covariance []float64) (logDet float64, ok bool) {
+	d := f.d()
 	for i := range d {
-		copy(m.inverse[i*d:][:i+1], c.covariance[i*(i+1)/2:])
+		copy(a[i*d:][:i+1], covariance[i*(i+1)/2:])
 	}
-	root, ok := lapack64.Potrf(blas64.Symmetric{Uplo: blas.Lower, N: d, Stride: d, Data: m.inverse})
-	if !ok {
-		return false
+	if !lapack.Dpotrf(blas.Lower, d, a, d) {
+		return 0, false
 	}
 	for i := range d {
-		c.logDet += 2 * math.Log(m.inverse[i*d+i])
+		logDet += 2 * math.Log(a[i*d+i])
 	}
-	_, ok = lapack64.Potri(root)
-	for i := range d {
-		copy(dst[i*(i+1)/2:], m.inverse[i*d:][:i+1])
+	return logDet, true
+}
+
+// varianceAt returns where a covariance keeps the variance of column j.
+func (f *family) varianceAt(j int) int {
+	if f.Form.diagonal() {
+		return j
 	}
-	return ok
+	return j * (j + 3) / 2
+}
+
+// variance returns component k's variance in column j.
+func (m *mixture) variance(k, j int) float64 { return m.components[k].covariance[m.varianceAt(j)] }
+
+// matrix unpacks a covariance.
+func (f *family) matrix(covariance []float64) *mat.SymDense {
+	a := mat.NewSymDense(f.d(), nil)
+	for at, ij := range f.pairs {
+		a.SetSym(ij[0], ij[1], covariance[at-1-f.d()])
+	}
+	return a
 }

@@ -1,78 +1,116 @@
 package emgmm
 
 import (
+	"cmp"
 	"context"
-	"fmt"
-	"math"
-	"slices"
 
-	"github.com/biasedsa/biasedsa/pkg/sa"
+	"github.com/biasedsa/biasedsa/internal/table"
+	"github.com/biasedsa/biasedsa/pkg/onlineem"
 )
 
-// iterate is the state of online EM, as it is saved.
-type iterate struct {
-	Stats   []float64 `json:"statistics"`
-	Average []float64 `json:"average"`
-	Steps   int       `json:"steps"`
-	Start   int       `json:"start_rows"` // that the first statistics came from
-	Seen    int       `json:"seen_rows"`  // the start's included
-	Stray   stray     `json:"stray,omitzero"`
+// A pass is online EM for a mixture, with a watch for strays.
+type pass struct {
+	*onlineem.Stream[*mixture]
+	stray stray
 }
 
-// onlineEM is the recursion s ← s + γ(s̄(batch; θ̄(s)) − s), with an average
-// of the iterates.
-type onlineEM struct {
-	iterate
-	*team
-	current *mixture // θ̄(Stats)
-	gamma   sa.Schedule
-	batch   int
-	target  []float64 // scratch
+func (f *family) newPass(from onlineem.State, s Settings) (*pass, error) {
+	stream, err := onlineem.NewStream(f.online(s.K, nil), from, onlineem.Settings{Gamma: s.Gamma, Batch: s.Batch, Workers: s.Workers})
+	return &pass{Stream: stream}, err
 }
 
-func newOnlineEM(start *solution, rows int, s Settings) *onlineEM {
-	at := iterate{Stats: start.stats, Average: slices.Clone(start.stats), Start: rows, Seen: rows}
-	return resumeOnlineEM(at, start.mixture, s)
+// passFrom begins a pass at a start that was fitted to some rows.
+func (s *search) passFrom(start *mixture, rows int) (*pass, error) {
+	return start.newPass(onlineem.State{Statistics: start.stats, StartRows: rows, Rows: rows, Weight: s.totals.Weight / float64(s.data.Len())}, s.Settings)
 }
 
-func resumeOnlineEM(at iterate, current *mixture, s Settings) *onlineEM {
-	em := &onlineEM{at, newTeam(s.Workers), current, s.Gamma, s.Batch, make([]float64, len(at.Stats))}
-	if em.gamma == nil {
-		// Whatever the batch, this moves as far a row as k^−0.6 does with 256 rows.
-		// The offset counts the start's rows as seen, and keeps γ below ½.
-		const alpha = 0.6
-		c := math.Pow(float64(s.Batch)/256, 1-alpha)
-		em.gamma = sa.Power(c, alpha, float64(at.Start)/float64(s.Batch)+math.Pow(2*c, 1/alpha))
-	}
-	return em
-}
-
-// constant reports whether the steps have stopped falling.
-func (em *onlineEM) constant() bool { return em.gamma(em.Steps+1) == em.gamma(2*em.Steps+2) }
-
-// step learns from rows [from, to) of data, a batch or the last part of one.
-func (em *onlineEM) step(ctx context.Context, data Data, from, to int) error {
-	k := em.Steps + 1
-	gamma := em.gamma(k)
-	if !(0 < gamma && gamma <= 1) {
-		return fmt.Errorf("emgmm: step %d is %g; online EM needs 0 < γ ≤ 1", k, gamma)
-	}
-	logLik, err := em.expect(ctx, em.target, em.current, data, from, to)
-	if err == nil {
-		err = em.noteStray(ctx, data, from, to, logLik)
-	}
+// learn makes a step on a batch, or the last part of one. On an error it changes nothing.
+func (p *pass) learn(ctx context.Context, batch table.Table) error {
+	before := p.Current()
+	logLik, err := p.Add(ctx, batch)
 	if err != nil {
 		return err
 	}
-	blend(em.Stats, gamma*float64(to-from)/float64(em.batch), em.target)
-
-	// The average weighs the iterate after n rows in proportion to n, so that a
-	// poor start fades.
-	kept := math.Pow(float64(em.Seen)/float64(em.Seen+to-from), 2)
-	if em.constant() {
-		kept = 0
+	// Search a batch whose mean log density is suspiciously low.
+	least := max(30*30/2, p.stray.Surprise) // 30 standard deviations
+	if (before.typicalLogDensity()-logLik)*float64(batch.Len()) >= least {
+		if found, err := before.findStray(context.WithoutCancel(ctx), batch, 1); err == nil && found.Surprise > least {
+			p.stray = found
+		}
 	}
-	blend(em.Average, 1-kept, em.Stats)
-	em.Steps, em.Seen = k, em.Seen+to-from
-	return em.current.maximize(em.Stats)
+	return nil
+}
+
+// onePass runs online EM over all the rows. It starts from a quick fit to a small
+// sample if that has no evident fault, and otherwise from the search that fewer rows would get.
+func onePass(ctx context.Context, searchOn func(size int) (*search, error), quickRows, thoroughRows int) (*Result, error) {
+	s, err := searchOn(quickRows)
+	if err != nil {
+		return nil, err
+	}
+	start, err := s.quickStart(ctx)
+	if err == nil && start == nil {
+		if s, err = searchOn(thoroughRows); err != nil {
+			return nil, err
+		}
+		start, err = s.resolve(ctx, table.Wrap(s.sample), func() (*solution, error) {
+			best, err := s.optima(ctx, cmp.Or(s.Starts, s.affordableStarts()), func(int) {})
+			if err != nil {
+				return nil, err
+			}
+			return s.onSample().climb(ctx, best[0].mixture, roughTolerance, s.affordablePasses())
+		})
+	}
+	if err != nil {
+		return nil, err
+	}
+
+	p, err := s.passFrom(start.mixture, s.sample.Len())
+	rows, n := s.data.Shuffled(s.Seed), s.data.Len()
+	for from := 0; from < n && err == nil; from += s.Batch {
+		to := min(n, from+s.Batch)
+		err = p.learn(ctx, rows.Section(from, to))
+		s.Progress(to, n)
+	}
+	if err != nil {
+		return nil, err
+	}
+	m, err := p.Theta()
+	if err == nil && s.Start == nil {
+		m, err = m.sorted()
+	}
+	if err != nil {
+		return nil, err
+	}
+	r, err := s.result(ctx, m)
+	r.stray(p.stray)
+	return r, err
+}
+
+// quickStart returns a fit to the sample in which every component's rows look normal, or nil.
+func (s *search) quickStart(ctx context.Context) (*solution, error) {
+	if s.Start != nil || s.Starts > 0 || len(s.spikes) > 0 || s.whole.wide() {
+		return nil, nil
+	}
+	em, random := s.onSample(), s.random(0)
+	half, err := subsample(em.data, (s.sample.Len()+1)/2, random)
+	if err != nil {
+		return nil, err
+	}
+	m, err := newStarter(half, s.whole, s.Workers, random).overfitted(ctx, s.K, false)
+	if err != nil {
+		return nil, err
+	}
+	best, err := s.try(ctx, em, m, briefPasses)
+	if err != nil {
+		return nil, err
+	}
+	best, misfit, err := s.mend(ctx, best, false, briefPasses)
+	if err != nil || misfit || best.merit < best.logLik {
+		return nil, err
+	}
+	if finer, err := best.finer(ctx, em.data); err != nil || finer != nil {
+		return nil, err
+	}
+	return best.solution, nil
 }

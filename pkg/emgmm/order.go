@@ -1,9 +1,12 @@
 package emgmm
 
 import (
+	"context"
 	"math"
 
 	"gonum.org/v1/gonum/stat/distuv"
+
+	"github.com/biasedsa/biasedsa/internal/table"
 )
 
 const (
@@ -22,8 +25,6 @@ type orderTest struct {
 	Sum     []float64 `json:"sum"`     // of the finished blocks' sums
 	Between []float64 `json:"between"` // of their squares
 	Squares []float64 `json:"squares"` // over all rows
-
-	space workspace
 }
 
 // orderValues is the number of values that an orderTest takes from a row.
@@ -35,30 +36,30 @@ func newOrderTest(d int) orderTest {
 }
 
 // add takes the next rows. m must be the same in every call.
-func (t *orderTest) add(m *mixture, rows flat) {
-	n, d := rows.Dims()
-	w, typical, spread := &t.space, m.typicalLogDensity(), math.Sqrt(float64(d)/2)
+func (t *orderTest) add(m *mixture, rows *table.Memory) {
+	typical, spread := m.typicalLogDensity(), math.Sqrt(float64(rows.D)/2)
 	note := func(j int, z float64) {
 		t.Block[j] += z
 		t.Squares[j] += z * z
 	}
-	for first := 0; first < n; first += m.blockRows() {
-		w.grow(min(m.blockRows(), n-first), d, m.p(), len(m.components))
-		copy(w.raw, rows.values[first*d:])
-		phi := m.weigh(w.r, w)
+	// Rows in memory cannot fail to be read.
+	_ = m.visit(context.Background(), table.Table{Data: rows.Flat}, 1, func(w *workspace, b table.Block) error {
 		w.normalize()
 		for i, logDensity := range w.logDensity {
-			for j := range d {
-				z := clipped(phi.Data[(1+j)*phi.Width+i])
-				note(2*j, z)
-				note(2*j+1, z*z)
+			for j, x := range b.Row(i) {
+				if isValue(x) {
+					z := clipped((x - m.Centre[j]) / m.Scale[j])
+					note(2*j, z)
+					note(2*j+1, z*z)
+				}
 			}
-			note(2*d, clipped((logDensity-typical)/spread))
+			note(2*rows.D, clipped((logDensity-typical)/spread))
 			if t.Rows++; t.Rows%orderBlock == 0 {
 				t.closeBlock()
 			}
 		}
-	}
+		return nil
+	})
 }
 
 // clipped limits z to ±clip, and takes NaN to be far out.

@@ -2,8 +2,11 @@ package emgmm_test
 
 import (
 	"flag"
+	"fmt"
+	"math"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -78,6 +81,7 @@ func TestDamagedFiles(t *testing.T) {
 		{goldenModel, `"version":1`, `"version":2`, "has version 2"},
 		{goldenModel, `/mixture"`, `/mixture-stream"`, `the format is "biasedsa/mixture-stream"`},
 		{goldenModel, `]]]}`, ``, "not a biasedsa/mixture file"},
+		{goldenModel, `[2,0.1]`, `[2,null]`, "means[1][1] is null"},
 		{goldenModel, `0.75`, `0.7`, "add up to 1"},
 		{goldenModel, `"full"`, `"round"`, `covariance is "round"`},
 		{goldenStream, `"k":2`, `"k":3`, "damaged"},
@@ -95,5 +99,68 @@ func TestDamagedFiles(t *testing.T) {
 			_, err = emgmm.LoadStream(path, nil)
 		}
 		refused(t, err, c.want)
+	}
+}
+
+// laterStream has all that version 2 of the format adds: a start, weights, gaps, a floor, origins and a warning.
+func laterStream(t *testing.T, n int) (*emgmm.Stream, emgmm.Data) {
+	t.Helper()
+	rows, weights := releasedRows(600, 2), make([]float64, 600)
+	for i, row := range rows {
+		row[0], row[1], weights[i] = row[0]+1e8*float64(i%3/2), math.Round(row[1]*4), float64(i%4)
+		if i%5 == 0 {
+			row[1] = 20
+		} else if i%7 == 0 {
+			row[1] = gap
+		}
+	}
+	start := releasedStart(emgmm.Full, 2)
+	start.Means[1][0] = 1e8
+	stream := must(emgmm.NewStream(emgmm.Settings{Start: start, StartRows: 100, Batch: 20}))
+	if err := stream.AddData(t.Context(), emgmm.WithGaps(emgmm.Weighted(rows[:n], weights[:n]))); err != nil {
+		t.Fatal(err)
+	}
+	return stream, emgmm.WithGaps(emgmm.Weighted(rows[n:], weights[n:]))
+}
+
+func TestStreamsWithWeightsAndGapsResume(t *testing.T) {
+	const golden = "testdata/stream-v2.json"
+	finish := func(stream *emgmm.Stream, rest emgmm.Data) *emgmm.Result {
+		if err := stream.AddData(t.Context(), rest); err != nil {
+			t.Fatal(err)
+		}
+		return must(stream.Result(t.Context()))
+	}
+	want := finish(laterStream(t, 599))
+	for _, cut := range []int{1, 50, 134, 205} {
+		stream, rest := laterStream(t, cut)
+		same(t, fmt.Sprint("resumed at ", cut), finish(must(emgmm.LoadStream(saved(t, stream), nil)), rest), want)
+	}
+	stream, rest := laterStream(t, 205)
+	refresh(t, golden, stream)
+	for _, key := range []string{"start", "totals", "recent_weight", "pending_weights", "pending_gaps", "floor", "origins", "warnings"} {
+		if !strings.Contains(text(golden), `"`+key+`":`) {
+			t.Errorf("%s lacks %s", golden, key)
+		}
+	}
+	near(t, golden, parameters(finish(must(emgmm.LoadStream(golden, nil)), rest).Model), parameters(want.Model), 1e-5)
+}
+
+func TestNullInPlaceOfAnyNumberIsRefused(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "damaged.json")
+	for _, golden := range []string{goldenModel, goldenStream, "testdata/stream-v2.json"} {
+		whole := text(golden)
+		for _, at := range regexp.MustCompile(`[:,\[](-?\d[-+.e\d]*)`).FindAllStringSubmatchIndex(whole, -1) {
+			if err := os.WriteFile(path, []byte(whole[:at[2]]+"null"+whole[at[3]:]), 0o600); err != nil {
+				t.Fatal(err)
+			}
+			_, err := emgmm.LoadModel(path)
+			if golden != goldenModel {
+				_, err = emgmm.LoadStream(path, nil)
+			}
+			if want := map[bool]string{true: "has version 0", false: " is null"}[strings.HasSuffix(whole[:at[2]], `"version":`)]; !strings.Contains(fmt.Sprint(err), want) {
+				t.Errorf("%s, with null after …%s: got %v", golden, whole[max(0, at[2]-20):at[2]], err)
+			}
+		}
 	}
 }

@@ -53,3 +53,25 @@ func TestSchemeErrors(t *testing.T) {
 	_, err = sa.Run(t.Context(), scheme.Problem(), sa.Settings{Gamma: sa.Power(2, 0.5, 0), Steps: 5})
 	refused(t, err, "2")
 }
+
+func TestSchemeRefusesAStepAboveOne(t *testing.T) {
+	p := must(emgmm.NewScheme(sample(twoEllipses(), 200, 1), twoEllipses(), 100)).Problem()
+	must(sa.Run(t.Context(), p, sa.Settings{Gamma: sa.Power(1, 0, 0), Steps: 1}))
+	_, err := sa.Run(t.Context(), p, sa.Settings{Gamma: sa.Power(1.001, 0, 0), Steps: 1})
+	refused(t, err, "MaxStep")
+}
+
+func TestSchemeWithWeightsAndGaps(t *testing.T) {
+	rows, weights := sample(twoEllipses(), 100, 1), make([]float64, 100)
+	for i, row := range rows {
+		if weights[i] = float64(i%4) / 2; i%3 == 0 {
+			row[i%2] = gap
+		}
+	}
+	data := emgmm.WithGaps(emgmm.Weighted(rows, weights))
+	scheme := must(emgmm.NewScheme(data, twoEllipses(), 4))
+	p := scheme.Problem()
+	next := floats.SubTo(make([]float64, len(p.Eta0)), p.Eta0, field(p.MeanField, p.Eta0))
+	near(t, "V", []float64{p.V(next)}, []float64{-must(must(scheme.Model(next)).Score(data)).MeanLogLik}, 1e-9)
+	driftAveragesToMeanField(t, p, 4000)
+}

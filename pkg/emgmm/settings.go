@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"runtime"
 	"slices"
 
@@ -20,9 +19,9 @@ const (
 	maxEntries    = 1 << 24 // K·d², the covariances of a Model
 )
 
-const defaultRidge = 1e-12
+const defaultRidge, maxRidge = 1e-12, 1e100
 
-// Settings describe a mixture and how to fit it. Only K is required.
+// Settings describe a mixture and how to fit it. Only K or Start is required.
 type Settings struct {
 	K          int // components
 	Covariance Covariance
@@ -31,8 +30,12 @@ type Settings struct {
 	// Ridge is added to every variance, as a fraction of the column's squared
 	// spread (its median absolute deviation). The default is 1e-12.
 	Ridge float64
-	// Starts is the number of starting points. The default depends on their
-	// cost: from 4 to 480, and 2 in [Fit]'s single pass.
+	// Start, if set, is where EM begins, in place of a search. Its components keep
+	// their numbers, and it gives K and Columns their defaults, but not Covariance.
+	Start *Model
+	// Starts is the number of starting points. The default depends on their cost,
+	// from 4 to 480. But one will do if, in many columns, it finds groups that are
+	// far apart, or if, before [Fit]'s single pass, it finds groups that look normal.
 	Starts int
 	// StartRows is the number of rows on which starts are tried. The default is
 	// 16,384 before online EM and 32,768 otherwise, or more for a large mixture.
@@ -53,13 +56,31 @@ type Settings struct {
 	Progress func(done, total int)
 }
 
+// withStart fills in the defaults that Start gives.
+func (s Settings) withStart() Settings {
+	if s.Start != nil {
+		if s.K = cmp.Or(s.K, len(s.Start.Weights)); s.Columns == nil {
+			s.Columns = s.Start.Columns
+		}
+	}
+	return s
+}
+
 // check refuses what is wrong whatever the data.
 func (s Settings) check() error {
+	if s.Start != nil {
+		if _, err := s.Start.prepared(); err != nil {
+			return fmt.Errorf("%w (in Start)", err)
+		}
+		if k := len(s.Start.Weights); k != s.K {
+			return fmt.Errorf("emgmm: K is %d, but the starting model has %d components", s.K, k)
+		}
+	}
 	switch {
 	case s.K < 1 || s.K > maxComponents:
 		return fmt.Errorf("emgmm: K is %d; it must be from 1 to %d", s.K, maxComponents)
-	case !(s.Ridge >= 0) || math.IsInf(s.Ridge, 0):
-		return fmt.Errorf("emgmm: Ridge is %g; it must be finite and not negative", s.Ridge)
+	case !(0 <= s.Ridge && s.Ridge <= maxRidge):
+		return fmt.Errorf("emgmm: Ridge is %g; it is a fraction of a column's squared spread, and must be from 0 to %g", s.Ridge, maxRidge)
 	case min(s.Starts, s.Batch, s.Workers) < 0:
 		return fmt.Errorf("emgmm: Starts, Batch and Workers are %d, %d and %d; none may be negative", s.Starts, s.Batch, s.Workers)
 	case s.Starts > maxStarts:
@@ -72,8 +93,12 @@ func (s Settings) check() error {
 
 // complete checks s against d columns and fills in the defaults.
 func (s Settings) complete(d, batch int) (Settings, error) {
+	s = s.withStart()
 	if err := s.check(); err != nil {
 		return s, err
+	}
+	if s.Start != nil && len(s.Start.Means[0]) != d {
+		return s, fmt.Errorf("emgmm: the data have %d columns, but the starting model has %d", d, len(s.Start.Means[0]))
 	}
 	if err := checkSize(s.Covariance, s.K, d, s.Columns); err != nil {
 		return s, err

@@ -8,20 +8,46 @@ import (
 	"sort"
 
 	"gonum.org/v1/gonum/floats"
+
+	"github.com/biasedsa/biasedsa/internal/table"
 )
 
 // A starter makes starting points for EM from a sample of the rows.
 type starter struct {
 	batchEM
-	sample flat
-	whole  *mixture // one component fitted to the sample
+	sample *table.Memory
+	draw   func(*rand.Rand) int // the number of a row
+	whole  *mixture             // one component fitted to the sample
 	random *rand.Rand
+}
+
+func newStarter(sample *table.Memory, whole *mixture, workers int, random *rand.Rand) starter {
+	return starter{batchEM{data: table.Wrap(sample), workers: workers}, sample, sample.Sampler(), whole, random}
+}
+
+// someRow returns a random row of the sample.
+func (s starter) someRow() []float64 { return s.sample.Row(s.draw(s.random)) }
+
+// place writes a row as a mean: standardized, and with the column's centre for a gap.
+func (f *family) place(mean, row []float64) []float64 {
+	f.standardize(mean, row)
+	for j, z := range mean {
+		if math.IsNaN(z) {
+			mean[j] = 0
+		}
+	}
+	return mean
+}
+
+func (f *family) standardize(dst, row []float64) {
+	floats.SubTo(dst, row, f.Centre)
+	floats.Div(dst, f.Scale)
 }
 
 // seeded returns k components that share the rows by distance to seeds, which
 // greedy k-means++ picks. Distances are in the columns' standard deviations or,
 // if sphered, Mahalanobis distances under the covariance of the whole sample.
-func (s starter) seeded(ctx context.Context, k int, sphered bool, lloyd int) (*solution, error) {
+func (s starter) seeded(ctx context.Context, k int, sphered bool, lloyd int) (*mixture, error) {
 	m := s.whole.newMixture(k)
 	metric := slices.Clone(s.whole.components[0].covariance)
 	for at, ij := range m.pairs {
@@ -32,39 +58,42 @@ func (s starter) seeded(ctx context.Context, k int, sphered bool, lloyd int) (*s
 	const sharpness = 0.02 // small variances make the E-step assign by distance alone
 	floats.Scale(sharpness, metric)
 	for i, seed := range s.seeds(k) {
-		m.standardize(m.components[i].mean, seed)
+		copy(m.components[i].mean, seed)
 	}
 	for round := 0; ; round++ {
 		for i := range m.components {
 			m.components[i].weight = 1 / float64(k)
 			copy(m.components[i].covariance, metric)
 		}
-		if fit, err := s.begin(ctx, m); err != nil || round == lloyd {
-			return fit, err
+		if round == lloyd {
+			return m, nil
 		}
+		fit, err := s.step(ctx, m)
+		if err != nil {
+			return nil, err
+		}
+		m = fit.grown(0)
 	}
 }
 
-func (f *family) standardize(dst, row []float64) {
-	floats.SubTo(dst, row, f.Centre)
-	floats.Div(dst, f.Scale)
-}
-
-// seeds picks k rows by greedy k-means++ (Arthur and Vassilvitskii 2007) among
-// some of the sample.
+// seeds picks k means by greedy k-means++ (Arthur and Vassilvitskii 2007) among
+// some rows of the sample.
 func (s starter) seeds(k int) Rows {
 	n, d := s.sample.Dims()
-	pool := make(Rows, min(n, 64*k))
+	pool := make(Rows, 64*k)
+	if s.sample.Weights == nil {
+		pool = pool[:min(n, len(pool))]
+	}
 	for i := range pool {
-		if len(pool) < n {
-			pool[i] = s.sample.row(s.random.IntN(n))
+		if len(pool) == n && s.sample.Weights == nil {
+			pool[i] = s.whole.place(make([]float64, d), s.sample.Row(i))
 		} else {
-			pool[i] = s.sample.row(i)
+			pool[i] = s.whole.place(make([]float64, d), s.someRow())
 		}
 	}
 	shrink := make([]float64, d)
 	for j := range d {
-		shrink[j] = 1 / (s.whole.Scale[j] * math.Sqrt(s.whole.variance(0, j)))
+		shrink[j] = 1 / math.Sqrt(s.whole.variance(0, j))
 	}
 	nearest := slices.Repeat([]float64{math.MaxFloat64 / float64(2*len(pool))}, len(pool))
 	cumulative, trial, best := slices.Clone(nearest), slices.Clone(nearest), slices.Clone(nearest)
@@ -91,89 +120,82 @@ func (s starter) seeds(k int) Rows {
 	return seeds
 }
 
-// variance returns component k's variance in column j.
-func (m *mixture) variance(k, j int) float64 {
-	if m.Form.diagonal() {
-		return m.components[k].covariance[j]
-	}
-	return m.components[k].covariance[j*(j+3)/2]
-}
-
-// overfitted fits twice too many components briefly and merges them down to k,
-// then looks once more for what is missing. Seeds that miss a cluster are the
-// usual cause of a poor optimum.
-func (s starter) overfitted(ctx context.Context, k int) (*solution, error) {
-	fit, err := s.seeded(ctx, 2*k, false, 0)
+// overfitted fits twice too many components briefly and merges them down to k.
+// Seeds that miss a cluster are the usual cause of a poor optimum.
+func (s starter) overfitted(ctx context.Context, k int, sphered bool) (*mixture, error) {
+	m, err := s.seeded(ctx, 2*k, sphered, 0)
 	if err != nil {
 		return nil, err
 	}
-	if fit, err = s.prune(ctx, fit, k); err != nil {
-		return nil, err
-	}
-	return s.regrown(ctx, fit)
+	return s.prune(ctx, m, k)
 }
 
-// prune lets the components of fit find their places, and merges them down to k.
-func (s starter) prune(ctx context.Context, fit *solution, k int) (*solution, error) {
-	if err := s.climb(ctx, fit, roughTolerance, briefPasses); err != nil {
-		return nil, err
-	}
-	return s.mergeTo(ctx, fit.mixture, k)
-}
-
-// regrown returns a neighbour of a solution: it adds wide components at rows
+// regrown returns a neighbour of a mixture: it adds wide components at rows
 // that are poorly explained, and prunes as many.
-func (s starter) regrown(ctx context.Context, from *solution) (*solution, error) {
+func (s starter) regrown(ctx context.Context, from *mixture) (*mixture, error) {
 	const entrants = 32 // random rows, of which the least likely gets a component
+	if from.natural == nil && from.prepare() != nil {
+		return nil, errRange
+	}
 	k := len(from.components)
 	m := from.grown(max(1, k/2))
-	n, d := s.sample.Dims()
 	var w workspace
-	w.grow(entrants, d, m.p(), k)
 	for i := k; i < len(m.components); i++ {
-		for row := range slices.Chunk(w.raw, d) {
-			copy(row, s.sample.row(s.random.IntN(n)))
+		var rows []float64
+		for range entrants {
+			rows = append(rows, s.someRow()...)
 		}
-		from.weigh(w.r, &w)
+		w.load(from.family, rows, k)
+		from.weigh(&w)
 		w.normalize()
 		added := &m.components[i]
 		added.weight = 0.5 / float64(k)
-		m.standardize(added.mean, w.raw[floats.MinIdx(w.logDensity)*d:][:d])
+		m.place(added.mean, w.rows.Row(floats.MinIdx(w.logDensity)))
 		copy(added.covariance, s.whole.components[0].covariance)
 	}
-	fit, err := s.begin(ctx, m)
-	if err != nil {
-		return nil, err
-	}
-	return s.prune(ctx, fit, k)
+	return s.prune(ctx, m, k)
 }
 
-// relocated returns a neighbour of a solution: one component moves to a random
+// relocated returns a neighbour of a mixture: one component moves to a random
 // row and takes the shape of another.
-func (s starter) relocated(ctx context.Context, from *solution) (*solution, error) {
+func (s starter) relocated(from *mixture) *mixture {
 	m, k := from.grown(0), len(from.components)
-	n, _ := s.sample.Dims()
 	moved := &m.components[s.random.IntN(k)]
 	moved.weight = max(moved.weight, 0.5/float64(k))
-	m.standardize(moved.mean, s.sample.row(s.random.IntN(n)))
+	m.place(moved.mean, s.someRow())
 	copy(moved.covariance, from.components[s.random.IntN(k)].covariance)
-	return s.begin(ctx, m)
+	return m
 }
 
-// jolted returns a neighbour of a solution: where EM takes it on half the rows.
-func (s starter) jolted(ctx context.Context, from *solution) (*solution, error) {
-	n, _ := s.sample.Dims()
-	half, err := subsample(s.sample, (n+1)/2, s.random)
+// jolted returns a neighbour of a mixture: where EM takes it on half the rows.
+func (s starter) jolted(ctx context.Context, m *mixture) (*mixture, error) {
+	half, err := subsample(s.data, (s.sample.Len()+1)/2, s.random)
 	if err != nil {
 		return nil, err
 	}
-	m := from.grown(0)
 	for range 3 {
-		if _, err := (batchEM{s.team, half}).begin(ctx, m); err != nil {
+		fit, err := batchEM{data: table.Wrap(half), workers: s.workers}.step(ctx, m)
+		if err != nil {
 			return nil, err
 		}
+		m = fit.mixture
 	}
-	return s.begin(ctx, m)
+	return m, nil
+}
+
+// spiked returns a neighbour of a mixture: it adds a component on a spike, and prunes one.
+func (s starter) spiked(ctx context.Context, from *mixture, at spike) (*mixture, error) {
+	k, j := len(from.components), at.column
+	m := from.grown(1)
+	added, all := &m.components[k], s.whole.components[0]
+	added.weight = at.share
+	copy(added.mean, all.mean)
+	added.mean[j] = (at.value - m.Centre[j]) / m.Scale[j]
+	for i := range m.d() {
+		added.covariance[m.varianceAt(i)] = s.whole.variance(0, i)
+	}
+	added.covariance[m.varianceAt(j)] = max(m.Ridge, m.step[j]*m.step[j]/1000)
+	return s.prune(ctx, m, k)
 }
 
 // grown returns a copy of m's parameters, with room for more components.

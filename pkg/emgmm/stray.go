@@ -6,13 +6,13 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/floats"
+	"github.com/biasedsa/biasedsa/internal/table"
 )
 
 // A stray is the row that a mixture expects least. If the starts' sample missed
 // it, it has no component of its own and stretches another.
 type stray struct {
-	Row      []float64 `json:"row"`
+	Row      []float64 `json:"row"`      // with the column's centre for a gap
 	Surprise float64   `json:"surprise"` // nats below a typical row: half its squared distance
 }
 
@@ -20,37 +20,29 @@ type stray struct {
 func (m *mixture) typicalLogDensity() float64 {
 	typical := -float64(m.d()) * math.Log(2*math.Pi*math.E) / 2
 	for _, c := range m.components {
-		typical += c.weight * (math.Log(c.weight) - c.logDet/2)
+		typical += c.weight * (c.logWeight - c.logDet/2)
 	}
 	return typical
 }
 
-// findStray looks through rows [from, to).
-func (t *team) findStray(ctx context.Context, m *mixture, data Data, from, to int) (stray, error) {
-	typical, worst := m.typicalLogDensity(), make([]stray, shards(to-from))
-	err := t.visit(ctx, m.family, len(m.components), data, from, to, func(w *workspace, shard, _ int) error {
-		m.weigh(w.r, w)
+func (m *mixture) findStray(ctx context.Context, data table.Table, workers int) (stray, error) {
+	typical, worst := m.typicalLogDensity(), slices.Repeat([]stray{{Surprise: math.Inf(-1)}}, table.Shards(data.Len()))
+	err := m.visit(ctx, data, workers, func(w *workspace, b table.Block) error {
 		w.normalize()
-		i := floats.MinIdx(w.logDensity)
-		if surprise := typical - w.logDensity[i]; surprise > worst[shard].Surprise {
-			worst[shard] = stray{slices.Clone(w.raw[i*m.d():][:m.d()]), surprise}
+		for i, logDensity := range w.logDensity {
+			if surprise := typical - logDensity; surprise > worst[b.Shard].Surprise && b.Weight(i) > 0 {
+				worst[b.Shard] = stray{slices.Clone(b.Row(i)), surprise}
+			}
 		}
 		return nil
 	})
-	return slices.MaxFunc(worst, func(a, b stray) int { return cmp.Compare(a.Surprise, b.Surprise) }), err
-}
-
-// noteStray searches a batch whose mean log density is suspiciously low.
-func (em *onlineEM) noteStray(ctx context.Context, data Data, from, to int, logLik float64) error {
-	least := max(30*30/2, em.Stray.Surprise) // 30 standard deviations
-	if (em.current.typicalLogDensity()-logLik)*float64(to-from) < least {
-		return nil
+	found := slices.MaxFunc(worst, func(a, b stray) int { return cmp.Compare(a.Surprise, b.Surprise) })
+	for j, v := range found.Row {
+		if math.IsNaN(v) {
+			found.Row[j] = m.Centre[j]
+		}
 	}
-	found, err := em.findStray(ctx, em.current, data, from, to)
-	if err == nil && found.Surprise > least {
-		em.Stray = found
-	}
-	return err
+	return found, err
 }
 
 // stray warns of a row that is enough to add about a tenth to a variance.
@@ -61,33 +53,34 @@ func (r *Result) stray(s stray) {
 	}
 }
 
+// budded returns m with one more component at a row, in the shape of its heaviest.
+func (m *mixture) budded(row []float64, weight float64) *mixture {
+	out := m.grown(1)
+	added := &out.components[len(m.components)]
+	added.weight = weight
+	m.place(added.mean, row)
+	copy(added.covariance, slices.MaxFunc(m.components, func(a, b component) int { return cmp.Compare(a.weight, b.weight) }).covariance)
+	return out
+}
+
 // rescue looks in all the data for groups too rare to show in the sample. It
 // merges two components and puts the spare one on the stray, while that pays.
-func (s *search) rescue(ctx context.Context, best *solution, data Data) (*solution, error) {
-	n, d := data.Dims()
-	em := batchEM{newTeam(s.Workers), data}
+func (s *search) rescue(ctx context.Context, best *solution) (*solution, error) {
+	n := count(s.totals)
 	for range s.K - 1 {
-		far, err := em.findStray(ctx, best.mixture, data, 0, n)
-		if err != nil || far.Surprise < 30+float64(d) { // normal rows stay under that
+		far, err := best.findStray(ctx, s.data, s.Workers)
+		if err != nil || far.Surprise < 30+float64(best.d()) { // normal rows stay under that
 			return best, err
 		}
-		merged, err := batchEM{em.team, s.sample}.mergeTo(ctx, best.mixture, s.K-1)
+		merged, err := s.onSample().mergeTo(ctx, best.mixture, s.K-1)
 		if err != nil {
 			return nil, err
 		}
-		m := merged.grown(1)
-		added := &m.components[s.K-1]
-		added.weight = 1 / float64(n)
-		m.standardize(added.mean, far.Row)
-		copy(added.covariance, slices.MaxFunc(m.components, func(a, b component) int { return cmp.Compare(a.weight, b.weight) }).covariance)
-		trial, err := em.begin(ctx, m)
-		if err == nil {
-			err = em.climb(ctx, trial, roughTolerance, roughPasses)
-		}
+		trial, err := s.onData().climb(ctx, merged.budded(far.Row, 1/n), roughTolerance, roughPasses)
 		if err != nil || s.judge(trial, n).merit < s.judge(best, n).merit+roughTolerance {
 			return best, err
 		}
-		if best, err = s.polish(ctx, []candidate{{solution: trial}}, data); err != nil {
+		if best, err = s.polish(ctx, []candidate{{solution: trial}}); err != nil {
 			return nil, err
 		}
 	}

@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"math"
+
+	"github.com/biasedsa/biasedsa/internal/table"
 )
 
 const streamBatch = 512
@@ -18,21 +20,27 @@ const streamBatch = 512
 // Components keep their numbers from the start on. A Stream is not safe for
 // concurrent use.
 type Stream struct {
-	settings Settings // complete once a row has been seen
-	pending  flat     // rows not yet learnt from
+	settings Settings     // complete once a row has been seen
+	pending  table.Memory // rows not yet learnt from
 	rows     int
+	totals   table.Totals
 
 	// Set by the start.
-	em    *onlineEM
-	whole *solution // one component fitted to the first rows
-	first *solution // the start, by which order judges the rows
-	order orderTest
+	pass    *pass
+	whole   *mixture // one component fitted to the first rows
+	first   *mixture // the start, by which order judges the rows
+	order   orderTest
+	caveats []string // warnings that the first rows gave
 }
 
 // NewStream returns a stream that has seen no row.
 func NewStream(s Settings) (*Stream, error) {
+	s = s.withStart()
 	s.Progress = nil
 	err := s.check()
+	if err == nil && s.Covariance == Auto {
+		err = errors.New("emgmm: a stream cannot choose its covariance; choose it with Select on the first rows")
+	}
 	if err == nil && s.Columns != nil {
 		err = checkSize(s.Covariance, s.K, len(s.Columns), s.Columns)
 	}
@@ -49,54 +57,88 @@ func (s *Stream) Rows() int { return s.rows }
 // is still usable, and [Stream.Rows] tells how many it took.
 func (s *Stream) Add(ctx context.Context, rows ...[]float64) error {
 	for _, row := range rows {
-		if s.rows == 0 {
-			complete, err := s.settings.complete(len(row), streamBatch)
-			if err = cmp.Or(err, checkRow(row, 0)); err != nil {
-				return err
-			}
-			s.settings, s.pending = complete, flat{d: len(row)}
-		}
-		if len(row) != s.pending.d {
-			return fmt.Errorf("emgmm: row %d has %d values, but row 0 has %d", s.rows, len(row), s.pending.d)
-		}
-		if err := checkRow(row, s.rows); err != nil {
+		if err := s.add(ctx, row, 1, false); err != nil {
 			return err
 		}
-		s.pending.values = append(s.pending.values, row...)
-		if err := s.learn(ctx); err != nil {
-			s.pending.values = s.pending.values[:len(s.pending.values)-len(row)]
-			return err
-		}
-		s.rows++
 	}
 	return nil
 }
 
-// learn uses the pending rows, if there are enough. On an error it changes nothing.
-func (s *Stream) learn(ctx context.Context) error {
-	if s.em == nil {
-		return s.start(ctx)
-	}
-	if len(s.pending.values) < s.settings.Batch*s.pending.d {
-		return nil
-	}
-	if err := s.em.step(ctx, s.pending, 0, s.settings.Batch); err != nil {
+// AddData is [Stream.Add] for any data, such as those that are [Weighted] or [WithGaps].
+func (s *Stream) AddData(ctx context.Context, data Data) error {
+	rows, err := tableOf(data)
+	if err != nil {
 		return err
 	}
-	s.order.add(s.first.mixture, s.pending)
-	s.pending.values = s.pending.values[:0]
+	return table.NewTeam(1).Visit(ctx, rows, mostBlockRows, func(b table.Block) error {
+		for i := range b.Len() {
+			if err := s.add(ctx, b.Row(i), b.Weight(i), b.Gaps); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (s *Stream) add(ctx context.Context, row []float64, weight float64, gaps bool) error {
+	if s.rows == 0 {
+		complete, err := s.settings.complete(len(row), streamBatch)
+		if err = cmp.Or(err, checkRow(row, 0, gaps)); err != nil {
+			return err
+		}
+		s.settings, s.pending = complete, newPending(nil, len(row))
+	}
+	if len(row) != s.pending.D {
+		return fmt.Errorf("emgmm: row %d has %d values, but row 0 has %d", s.rows, len(row), s.pending.D)
+	}
+	if err := checkRow(row, s.rows, gaps); err != nil {
+		return err
+	}
+	if weight > 0 {
+		totals := s.totals
+		s.totals.Add(weight)
+		s.pending.Append(row, weight)
+		if err := s.learn(ctx); err != nil {
+			s.totals = totals
+			s.pending.Truncate(s.pending.Len() - 1)
+			return err
+		}
+	}
+	s.rows++
+	return nil
+}
+
+// newPending holds rows that have been checked, so that any NaN in them is a gap.
+func newPending(values []float64, d int) table.Memory {
+	return table.Memory{Flat: table.Flat{Values: values, D: d}, Gaps: true}
+}
+
+// learn uses the pending rows, if there are enough. On an error it changes nothing.
+func (s *Stream) learn(ctx context.Context) error {
+	if s.pass == nil {
+		return s.start(ctx)
+	}
+	if len(s.pending.Values) < s.settings.Batch*s.pending.D {
+		return nil
+	}
+	if err := s.pass.learn(ctx, table.Wrap(&s.pending)); err != nil {
+		return explain(err, table.Wrap(&s.pending))
+	}
+	s.order.add(s.first, &s.pending)
+	s.pending.Truncate(0)
 	return nil
 }
 
 // start begins online EM once StartRows rows are held. If they are too alike
 // it waits for as many again, up to a limit.
 func (s *Stream) start(ctx context.Context) error {
-	n, _ := s.pending.Dims()
+	n := s.pending.Len()
 	if n%s.settings.StartRows != 0 {
 		return nil
 	}
 	search, best, err := s.fitPending(ctx)
-	if _, few := errors.AsType[*tooFewError](err); few {
+	_, few := errors.AsType[*tooFewError](err)
+	if few || errors.Is(err, errNoValue) {
 		if n < manyRows {
 			return nil
 		}
@@ -105,74 +147,86 @@ func (s *Stream) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.first = &solution{mixture: best.newMixture(s.settings.K), stats: slices.Clone(best.stats)}
-	if err := s.first.maximize(s.first.stats); err != nil {
+	r := &Result{Model: best.model(s.settings.Columns)}
+	pass, err := search.passFrom(best.mixture, n)
+	if err = cmp.Or(err, search.caveats(ctx, r, best.mixture)); err != nil {
 		return err
 	}
-	s.em, s.whole, s.order = newOnlineEM(best, n, s.settings), search.whole, newOrderTest(s.pending.d)
-	s.order.add(s.first.mixture, s.pending)
-	s.pending.values = nil
+	s.pass, s.whole, s.first, s.order, s.caveats = pass, search.whole, best.mixture, newOrderTest(s.pending.D), r.Warnings
+	s.order.add(s.first, &s.pending)
+	s.pending = newPending(nil, s.pending.D)
 	return nil
 }
 
 // fitPending fits the rows held for the start, to convergence.
 func (s *Stream) fitPending(ctx context.Context) (*search, *solution, error) {
-	settings := s.settings
-	settings.StartRows = min(settings.StartRows, searchRows(settings, s.pending.d))
-	search, err := newSearch(ctx, s.pending, settings)
+	rows := table.Wrap(&s.pending)
+	search, err := newSearch(ctx, rows, s.totals, s.settings, min(s.settings.StartRows, searchRows(s.settings, s.pending.D)))
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, explain(err, rows)
 	}
-	best, err := search.converge(ctx, s.pending)
-	return search, best, err
+	best, err := search.converge(ctx)
+	return search, best, explain(err, rows)
 }
 
 // Result returns the fit to all the rows so far, and leaves the stream as it
 // is. Before the start that costs a whole [Fit], and later one mini-batch.
 //
-// It warns of rows that are sorted, drift or lie far out, unless the step is constant.
+// It warns of rows that are sorted, drift or lie far out, unless every step is the same.
 func (s *Stream) Result(ctx context.Context) (*Result, error) {
-	if s.rows == 0 {
+	switch {
+	case s.rows == 0:
 		return nil, errors.New("emgmm: the stream has no rows yet")
+	case s.totals.Rows == 0:
+		return nil, prefixed(table.ErrWeightless)
+	case s.pass == nil:
+		return s.earlyResult(ctx)
 	}
-	if s.em == nil {
-		search, best, err := s.fitPending(ctx)
-		if err != nil {
-			return nil, err
-		}
-		r, order := search.converged(best, s.rows), newOrderTest(s.pending.d)
-		order.add(best.mixture, s.pending)
-		if where, found := order.drifting(r.Model); found {
-			r.warn("the rows are sorted or drift%s: this fit pools them whatever their order", where)
-		}
-		return r, nil
-	}
-
-	em, err := s.em.clone()
-	if n, _ := s.pending.Dims(); err == nil && n > 0 {
-		err = em.step(ctx, s.pending, 0, n)
+	p, err := s.first.newPass(s.pass.State(), s.settings)
+	if p.stray = s.pass.stray; err == nil && s.pending.Len() > 0 {
+		err = p.learn(ctx, table.Wrap(&s.pending))
 	}
 	if err != nil {
 		return nil, err
 	}
-	if err := em.current.maximize(em.Average); err != nil {
+	m, err := p.Theta()
+	if err != nil {
 		return nil, err
 	}
-	r := em.current.result(s.whole.mixture, s.rows, s.settings.Columns)
-	if em.constant() { // it forgets
+	r, window := m.result(s.whole, s.rows, s.totals, s.settings.Columns), p.Window()
+	r.Warnings = append(r.Warnings, s.caveats...)
+	if !math.IsInf(window, 1) && window == float64(s.settings.Batch)/s.settings.Gamma(1) { // it was made to forget
 		return r, nil
 	}
-	r.stray(em.Stray)
+	r.stray(p.stray)
+	if effective := s.totals.Effective(); effective < manyRows && effective < float64(s.totals.Rows)/10 {
+		r.warn("the weights are so unequal that the %d rows are worth about %.0f, too few for a single pass: fit them from a file", s.rows, effective)
+	}
 	if where, found := s.order.drifting(r.Model); found {
-		r.warn("the rows are not in random order: they are sorted or drift%s, so this fit is unreliable; shuffle them, fit them from a file, or track them with a constant step", where)
+		consequence := "is unreliable; shuffle them, fit them from a file, or track them with a constant step"
+		if !math.IsInf(window, 1) {
+			consequence = fmt.Sprintf("follows only the last %.0f or so, now that its steps have stopped falling", window)
+		}
+		r.warn("the rows are not in random order: they are sorted or drift%s, so this fit %s", where, consequence)
 	}
 	return r, nil
 }
 
-// clone returns a copy that may step without disturbing em.
-func (em *onlineEM) clone() (*onlineEM, error) {
-	c := *em
-	c.Stats, c.Average = slices.Clone(em.Stats), slices.Clone(em.Average)
-	c.current = em.current.newMixture(len(em.current.components))
-	return &c, c.current.maximize(c.Stats)
+// earlyResult is Result before the start.
+func (s *Stream) earlyResult(ctx context.Context) (*Result, error) {
+	search, best, err := s.fitPending(ctx)
+	if err != nil {
+		return nil, err
+	}
+	r, err := search.converged(ctx, best)
+	if err != nil {
+		return nil, err
+	}
+	order := newOrderTest(s.pending.D)
+	order.add(best.mixture, &s.pending)
+	if where, found := order.drifting(r.Model); found {
+		r.warn("the rows are sorted or drift%s: this fit pools them whatever their order", where)
+	}
+	r.Rows = s.rows
+	return r, nil
 }

@@ -66,3 +66,28 @@ func TestStreamSurvivesBadRows(t *testing.T) {
 
 	refused(t, must(emgmm.NewStream(s)).Add(t.Context(), slices.Repeat(column(1), 100_000)...), "shuffle the rows")
 }
+
+func TestFallingStepsWarnOfADriftWhateverTheirShape(t *testing.T) {
+	rows := sample(twoEllipses(), 40_000, 1)
+	for i, row := range rows {
+		row[1] += 1e-4 * float64(i)
+	}
+	for name, gamma := range map[string]sa.Schedule{
+		"smooth":              sa.Power(0.5, 0.6, 0),
+		"stairs":              func(k int) float64 { return 0.5 / float64(1+k/30) },
+		"on the first stair":  func(k int) float64 { return math.Ldexp(0.5, -k/1000) },
+		"on the last of them": func(k int) float64 { return []float64{0.5, 0.1, 0.01}[min(2, k/10)] },
+	} {
+		t.Run(name, func(t *testing.T) {
+			stream := must(emgmm.NewStream(emgmm.Settings{K: 2, Starts: 2, StartRows: 512, Gamma: gamma}))
+			warned(t, must(feed(t, stream, rows, 999).Result(t.Context())), "not in random order: they are sorted or drift, most clearly in column 1")
+		})
+	}
+}
+
+// One row that is left over counts as one row, not as a batch.
+func TestAPartialBatchWeighsWhatItHolds(t *testing.T) {
+	s := emgmm.Settings{K: 1, StartRows: 3, Batch: 100, Gamma: sa.Power(0.5, 0, 0)}
+	fit := must(feed(t, must(emgmm.NewStream(s)), column(-1, 0, 1, 10), 1).Result(t.Context()))
+	near(t, "mean", fit.Means[0], []float64{0.5 * 10 / 100}, 1e-12)
+}

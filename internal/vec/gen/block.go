@@ -20,6 +20,10 @@ func (s strided) row(first reg.Register, i int) Mem {
 }
 
 func (s strided) advance(first reg.Register, rows int) {
+	if rows == 3 {
+		ADDQ(s.three, first)
+		return
+	}
 	LEAQ(Mem{Base: first, Index: s.one, Scale: uint8(rows)}, first)
 }
 
@@ -84,14 +88,16 @@ func matMul() {
 // gram keeps eight partial sums for each entry of a tile of dst.
 func gram() {
 	kernel("gram", "func(dst, a, b []float64, m, n, width int) int", func(v isa, done reg.GPVirtual) {
-		short, sizes, parts := newLabel(), []int{4, 2, 1}, 8/int(v)
-		sizes = sizes[parts-1:]
+		short, heights, widths, parts := newLabel(), []int{4, 2, 1}, []int{4, 2, 1}, 8/int(v)
+		if parts == 2 { // 12 sums fill the 16 registers
+			heights, widths = []int{2, 1}, []int{3, 2, 1}
+		}
 		CMPQ(argument("width"), Imm(8))
 		JL(LabelRef(short))
 		dst, a, block := base("dst"), base("a"), newStrided(argument("width"))
-		tiled(zeroed(), argument("m"), 1, sizes, func(rows int) {
+		tiled(zeroed(), argument("m"), 1, heights, func(rows int) {
 			b, column := base("b"), zeroed()
-			tiled(column, argument("n"), 1, sizes, func(columns int) {
+			tiled(column, argument("n"), 1, widths, func(columns int) {
 				var sum [4][4][2]reg.VecVirtual
 				grid(rows, columns, func(i, j int) {
 					for p := range parts {
@@ -208,5 +214,70 @@ func gather() {
 			})
 		})
 		Label(stop)
+	})
+}
+
+// products keeps a tile of one row of x in registers while it runs down the rows up to that one.
+func products() {
+	kernel("products", "func(dst, x []float64, n, width int) int", func(v isa, done reg.GPVirtual) {
+		stride, size := inBytes(argument("width")), 8*int(v)
+		tiled(done, argument("width"), int(v), []int{8, 2, 1}, func(columns int) {
+			out, first, row, count := address(base("dst"), done), address(base("x"), done), GP64(), zeroed()
+			MOVQ(first, row)
+			times(argument("n"), func() {
+				left := several(columns, func(j int) reg.VecVirtual { return v.load(Mem{Base: row, Disp: j * size}) })
+				other := GP64()
+				MOVQ(first, other)
+				INCQ(count)
+				times(count, func() {
+					for j := range left {
+						VMOVUPD(v.mul(left[j], Mem{Base: other, Disp: j * size}), Mem{Base: out, Disp: j * size})
+					}
+					ADDQ(stride, other)
+					ADDQ(stride, out)
+				})
+				ADDQ(stride, row)
+			})
+		})
+	})
+}
+
+// softmax runs down a tile of columns three times: for the maximum, the exponentials and the division.
+func softmax() {
+	kernel("softmax", "func(x, top, sum []float64, n int) int", func(v isa, done reg.GPVirtual) {
+		width, size := length("top"), 8*int(v)
+		stride, top, sum := inBytes(width), Mem{Base: base("top"), Index: done, Scale: 8}, Mem{Base: base("sum"), Index: done, Scale: 8}
+		tiled(done, width, int(v), together, func(columns int) {
+			first := address(base("x"), done)
+			down := func(body func(at func(j int) Mem)) {
+				row := GP64()
+				MOVQ(first, row)
+				times(argument("n"), func() {
+					body(func(j int) Mem { return Mem{Base: row, Disp: j * size} })
+					ADDQ(stride, row)
+				})
+			}
+			most := several(columns, func(j int) reg.VecVirtual { return v.load(Mem{Base: first, Disp: j * size}) })
+			down(func(at func(int) Mem) {
+				for j := range most {
+					VMAXPD(at(j), most[j], most[j])
+				}
+			})
+			for j := range most {
+				VMOVUPD(most[j], top.Offset(j*size))
+				VMOVUPD(v.number(0), sum.Offset(j*size))
+			}
+			down(func(at func(int) Mem) {
+				for j, y := range v.exp(several(columns, func(j int) reg.VecVirtual { return v.sub(v.load(at(j)), top.Offset(j*size)) })) {
+					VMOVUPD(y, at(j))
+					VMOVUPD(v.add(y, sum.Offset(j*size)), sum.Offset(j*size))
+				}
+			})
+			down(func(at func(int) Mem) {
+				for j := range columns {
+					VMOVUPD(v.do(VDIVPD, v.load(at(j)), sum.Offset(j*size)), at(j))
+				}
+			})
+		})
 	})
 }

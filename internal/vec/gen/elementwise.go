@@ -64,7 +64,14 @@ func step(v isa, done reg.GPVirtual) {
 // The functions below follow their namesakes in package vec line by line.
 
 func elementary() {
-	unary("exp", isa.exp)
+	kernel("exp", "func(dst, x []float64) int", func(v isa, done reg.GPVirtual) {
+		dst, x, size := Mem{Base: base("dst"), Index: done, Scale: 8}, Mem{Base: base("x"), Index: done, Scale: 8}, 8*int(v)
+		tiled(done, length("dst"), int(v), together, func(n int) {
+			for j, y := range v.exp(several(n, func(j int) reg.VecVirtual { return v.load(x.Offset(j * size)) })) {
+				VMOVUPD(y, dst.Offset(j*size))
+			}
+		})
+	})
 	unary("log", isa.log)
 	kernel("sinCos", "func(sin, cos, x []float64) int", func(v isa, done reg.GPVirtual) {
 		v.each(done, []string{"sin", "cos", "x"}, func(at ...Mem) {
@@ -75,14 +82,45 @@ func elementary() {
 	})
 }
 
-func (v isa) exp(x Op) reg.VecVirtual {
-	x = v.do(VMINPD, v.number(series.ExpMax), v.do(VMAXPD, v.number(series.ExpMin), x)) // in this order NaN survives
+// together are the numbers of registers that go through exp in step. One alone
+// would spend most of its time waiting for its own last result.
+var together = []int{4, 1}
+
+func several(n int, f func(j int) reg.VecVirtual) []reg.VecVirtual {
+	r := make([]reg.VecVirtual, n)
+	for j := range r {
+		r[j] = f(j)
+	}
+	return r
+}
+
+// exp overwrites x.
+func (v isa) exp(x []reg.VecVirtual) []reg.VecVirtual {
+	each := func(c float64, f func(j int, c reg.VecVirtual)) {
+		constant := v.number(c)
+		for j := range x {
+			f(j, constant)
+		}
+	}
+	t, k := make([]reg.VecVirtual, len(x)), make([]reg.VecVirtual, len(x))
+	each(series.ExpMin, func(j int, c reg.VecVirtual) { VMAXPD(x[j], c, x[j]) }) // in this order NaN survives
+	each(series.ExpMax, func(j int, c reg.VecVirtual) { VMINPD(x[j], c, x[j]) })
 	round := v.number(series.ExpRound)
-	t := v.fma(x, v.number(math.Log2E), round)
-	k := v.sub(t, round)
-	r := v.fma(k, v.number(-series.Ln2Lo), v.fma(k, v.number(-series.Ln2Hi), x))
-	half := v.right(t, 1)
-	return v.mul(v.mul(v.horner(series.Exp[:], r), v.left(half, 52)), v.left(v.do(VPSUBQ, t, half), 52))
+	each(math.Log2E, func(j int, c reg.VecVirtual) {
+		t[j] = v.fma(x[j], c, round)
+		k[j] = v.sub(t[j], round)
+	})
+	for _, part := range []float64{-series.Ln2Hi, -series.Ln2Lo} {
+		each(part, func(j int, c reg.VecVirtual) { VFMADD231PD(c, k[j], x[j]) })
+	}
+	p := several(len(x), func(int) reg.VecVirtual { return v.number(series.Exp[0]) })
+	for _, coefficient := range series.Exp[1:] {
+		each(coefficient, func(j int, c reg.VecVirtual) { VFMADD213PD(c, x[j], p[j]) })
+	}
+	return several(len(x), func(j int) reg.VecVirtual {
+		half := v.right(t[j], 1)
+		return v.mul(v.mul(p[j], v.left(half, 52)), v.left(v.do(VPSUBQ, t[j], half), 52))
+	})
 }
 
 func (v isa) log(x Op) reg.VecVirtual {

@@ -19,6 +19,8 @@ func main() {
 	gram()
 	dotRows()
 	gather()
+	products()
+	softmax()
 	emitConstants()
 	Generate()
 }

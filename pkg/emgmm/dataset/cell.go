@@ -24,8 +24,6 @@ var (
 		'.': regexp.MustCompile(`^[-+]?\d{1,3}([,'\x{a0}\x{202f}]\d{3})+(\.\d*)?$`),
 		',': regexp.MustCompile(`^[-+]?\d{1,3}([.'\x{a0}\x{202f}]\d{3})+(,\d*)?$`),
 	}
-
-	errGap = errors.New("is a gap")
 )
 
 func isGap(cell string) bool {
@@ -33,7 +31,22 @@ func isGap(cell string) bool {
 	return slices.ContainsFunc(gaps, func(gap string) bool { return strings.EqualFold(gap, cell) })
 }
 
-func isNumber(cell string) bool { return anyNumber.MatchString(strings.TrimSpace(cell)) }
+func isNumber(cell string) bool {
+	cell = strings.TrimSpace(cell)
+	whole, fraction, _ := strings.Cut(strings.TrimPrefix(cell, "-"), ".")
+	// For speed, the usual case comes first, and a whole line is not matched.
+	return isWhole(whole) && (fraction == "" || isWhole(fraction)) || len(cell) <= 64 && anyNumber.MatchString(cell)
+}
+
+// isWhole reports whether cell is digits alone.
+func isWhole(cell string) bool {
+	for i := range len(cell) {
+		if cell[i]-'0' > 9 {
+			return false
+		}
+	}
+	return cell != ""
+}
 
 func isText(cell string) bool { return !isNumber(cell) && !isGap(cell) }
 
@@ -61,7 +74,7 @@ func guessNotation(cells []string, separator rune) notation {
 		if cell[i] == '.' {
 			vote = -1
 		}
-		if eitherMark.MatchString(cell) {
+		if len(cell)-i == 4 && eitherMark.MatchString(cell) {
 			doubtfulLead += vote
 		} else {
 			lead += vote
@@ -73,7 +86,7 @@ func guessNotation(cells []string, separator rune) notation {
 	return notation{decimal: '.'}
 }
 
-// parse returns the finite number in cell, or errGap, or what is wrong with it.
+// parse returns the finite number in cell, or NaN for a gap, or what is wrong with it.
 func (n notation) parse(cell string) (float64, error) {
 	if v, ok := n.parseShort(cell); ok {
 		return v, nil
@@ -83,7 +96,10 @@ func (n notation) parse(cell string) (float64, error) {
 		return v, nil
 	}
 	if isGap(cell) {
-		return 0, errGap
+		return math.NaN(), nil
+	}
+	if isGarbled(cell) {
+		return 0, errors.New("is not a number, and " + encodingHint)
 	}
 	if !isNumber(cell) {
 		return 0, errors.New("is not a number")
@@ -106,7 +122,7 @@ func (n notation) parse(cell string) (float64, error) {
 	if n.stated {
 		return 0, errors.New("is not a number with the decimal mark " + strconv.QuoteRune(n.decimal))
 	}
-	return 0, errors.New("has a thousands separator or an unexpected decimal mark: set the decimal option to say which mark is the decimal one")
+	return 0, errors.New("has a thousands separator or an unexpected decimal mark: --decimal (Options.Decimal) says which mark is the decimal one")
 }
 
 func (n notation) parsePlain(cell string) (float64, bool) {

@@ -27,36 +27,13 @@ func (l *layout) names() []string {
 	return names
 }
 
-// isIndex reports whether column j only numbers the rows.
-func (l *layout) isIndex(j int) bool {
-	if l.header == nil {
-		return false
-	}
-	name := fold(l.header.cells[j])
-	if j == 0 && l.width > 1 && (strings.TrimSpace(l.header.cells[j]) == "" || name == "unnamed0") {
-		return true
-	}
-	if !slices.Contains([]string{"index", "id", "row", "rowid", "rownames", "unnamed0"}, name) {
-		return false
-	}
-	previous := -1
-	for _, cell := range l.column(j) {
-		i, err := strconv.Atoi(strings.TrimSpace(cell))
-		if err != nil || i <= previous {
-			return false
-		}
-		previous = i
-	}
-	return true
-}
-
-// defaultColumns returns the numeric columns not kept as text, and notes on the others.
-func (l *layout) defaultColumns(names []string, kept []int) (used []int, notes []string, err error) {
+// defaultColumns returns the numeric columns that have no other use, and notes on the others.
+func (l *layout) defaultColumns(names []string, taken []int) (used []int, notes []string, err error) {
 	var text, empty, index []string
 	for j, name := range names {
 		switch {
-		case slices.Contains(kept, j):
-		case l.numeric[j] && l.isIndex(j):
+		case slices.Contains(taken, j):
+		case l.numeric[j] && l.isIdentifier(j):
 			index = append(index, name)
 		case l.numeric[j]:
 			used = append(used, j)
@@ -72,7 +49,7 @@ func (l *layout) defaultColumns(names []string, kept []int) (used []int, notes [
 		}
 	}
 	note("text columns", text)
-	note("the row index", index)
+	note("columns that only identify the rows", index)
 	note(fmt.Sprintf("columns with no value in the first %d rows", len(l.rows)), empty)
 	if len(used) == 0 {
 		return nil, nil, errors.New("no column of numbers found; " + strings.Join(notes, "; "))
@@ -109,7 +86,11 @@ func findOne(want string, names []string) (int, error) {
 	if n, err := strconv.Atoi(want); err == nil && 1 <= n && n <= len(names) {
 		return n - 1, nil
 	}
-	return 0, fmt.Errorf("no column is named %q; the columns are %.1000s", want, strings.Join(names, ", "))
+	err := fmt.Errorf("no column is named %q; the columns are %.1000s", want, strings.Join(names, ", "))
+	if slices.ContainsFunc(names, isGarbled) {
+		err = fmt.Errorf("%w; the header %s", err, encodingHint)
+	}
+	return 0, err
 }
 
 // fold drops case, spaces and punctuation, so that "Body Mass (g)" finds body_mass_g.

@@ -19,6 +19,7 @@ type layout struct {
 	numeric   []bool   // by column: most of its values are numbers
 	header    *record  // nil if there is none
 	titles    []record // other rows above the data
+	top       int      // bytes that the header and the titles take
 	rows      []record
 	digits    int // in the numbers of well-formed rows
 }
@@ -28,8 +29,8 @@ func detect(head []byte, o Options) (*layout, error) {
 	if len(bytes.TrimSpace(head)) == 0 {
 		return nil, errors.New("the table is empty")
 	}
-	if bytes.HasPrefix(head, []byte("PK\x03\x04")) || bytes.HasPrefix(head, []byte("\x1f\x8b")) {
-		return nil, errors.New("this is a spreadsheet or a compressed file: save or unpack it as CSV")
+	if err := checkFormat(head); err != nil {
+		return nil, err
 	}
 	single := newLayout(head, noSeparator, o.Header)
 	best := single
@@ -52,7 +53,7 @@ func detect(head []byte, o Options) (*layout, error) {
 	case best.width > maxColumns:
 		return nil, fmt.Errorf("the table has %d columns; the limit is %d", best.width, maxColumns)
 	case best.digits == 0 && bytes.IndexByte(head, 0) >= 0:
-		return nil, errors.New("this is not text in UTF-8, or in UTF-16 with a byte-order mark")
+		return nil, errors.New("this is not text in UTF-8: if it is text, name its encoding with --encoding (Options.Encoding), such as utf-16le")
 	case best.digits == 0 && len(best.rows) == 1:
 		return nil, errors.New("the table has a header but no rows")
 	case best.digits == 0 || len(best.rows) == 0:
@@ -150,7 +151,7 @@ func (l *layout) findHeader(header Header) {
 		switch {
 		case header != NoHeader && names != nil && l.count(names, isText) > l.count(names, isNumber):
 			if n := len(slices.Compact(slices.Sorted(slices.Values(names)))); n >= most {
-				l.header, most = &record{r.line, names}, n
+				l.header, most = &record{r.line, r.end, names}, n
 			}
 			first = i + 1
 		case i == first && l.header == nil && !l.fits(r.cells) && !slices.ContainsFunc(r.cells, isNumber):
@@ -161,6 +162,9 @@ func (l *layout) findHeader(header Header) {
 		(header == HasHeader || header == DetectHeader && l.numbered(first)) {
 		l.header = &l.rows[first]
 		first++
+	}
+	if first > 0 {
+		l.top = l.rows[first-1].end
 	}
 	l.titles = slices.DeleteFunc(slices.Clone(l.rows[:first]), func(r record) bool {
 		return l.header != nil && r.line == l.header.line
@@ -218,12 +222,45 @@ func (l *layout) numbered(i int) bool {
 	}))
 }
 
+// checkQuotes refuses a record in which a stray quote has swallowed rows: most
+// of its lines, and at least two, would be rows of the table without it.
+func (l *layout) checkQuotes(r record) error {
+	j := slices.IndexFunc(r.cells, func(cell string) bool { return strings.Contains(cell, "\n") })
+	if j < 0 {
+		return nil
+	}
+	lines, rows := 0, 0
+	for line := range strings.Lines(strings.Join(r.cells, string(l.separator))) {
+		cells := strings.Split(line, string(l.separator))
+		if l.separator == ' ' {
+			cells = strings.Fields(line)
+		}
+		if isBlank(cells) {
+			continue
+		}
+		if lines++; len(cells) >= l.width && l.count(cells, isNumber) > l.count(cells, isText) {
+			rows++
+		}
+	}
+	if rows < 2 || 2*rows <= lines {
+		return nil
+	}
+	text, _, _ := strings.Cut(r.cells[j], "\n")
+	return fmt.Errorf(`line %d, column %d: the quote before %.40q is not closed on its line, and hides the rows that follow; remove it, or write it as "" inside a quoted cell`,
+		r.line, j+1, text)
+}
+
 // column returns the cells of column j in the head.
-func (l *layout) column(j int) []string {
-	var cells []string
+func (l *layout) column(j int) []string { return l.columns([]int{j}) }
+
+// columns returns the cells of several columns in the head.
+func (l *layout) columns(positions []int) []string {
+	cells := make([]string, 0, len(l.rows)*len(positions))
 	for _, r := range l.rows {
 		if l.fits(r.cells) {
-			cells = append(cells, r.cells[j])
+			for _, j := range positions {
+				cells = append(cells, r.cells[j])
+			}
 		}
 	}
 	return cells

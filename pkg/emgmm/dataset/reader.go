@@ -1,10 +1,11 @@
 package dataset
 
 import (
-	"encoding/csv"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"strings"
 )
@@ -31,23 +32,34 @@ type Options struct {
 	// Decimal, if '.' or ',', is the decimal mark. The other mark may then
 	// group thousands, which is otherwise refused as ambiguous.
 	Decimal rune
+	// Encoding names the text's encoding as web pages do, such as "windows-1252".
+	// The default is UTF-8. A byte-order mark overrides either.
+	Encoding string
+	// Weights names a column that says how many times each row counts. Its
+	// numbers may be fractions or zero, and a gap in it skips the row.
+	Weights string
+	// KeepGaps reads a gap as NaN, and skips only rows that have no value at all.
+	KeepGaps bool
 }
 
 // A Reader streams the rows of a table in constant memory.
 type Reader struct {
-	lines     *lines
-	csv       *csv.Reader
-	layout    *layout
-	notation  notation
-	names     []string
-	used      []int // positions of the numeric columns
-	kept      []int // positions of the text columns
-	firstLine int   // of the data
-	notes     []string
+	lines    *lines
+	records  *scanner
+	layout   *layout
+	notation notation
+	names    []string
+	used     []int // positions of the numeric columns
+	kept     []int // positions of the text columns
+	weights  []int // the position of the weights, if any
+	keepGaps bool
+	notes    []string
 
 	row           []float64
+	weight        float64
 	cells         []string
 	line, skipped int
+	empty         int // rows of empty cells between rows of data
 }
 
 // NewReader reads the head of a table from r and works out its layout.
@@ -55,8 +67,11 @@ func NewReader(r io.Reader, o Options) (*Reader, error) {
 	if o.Decimal != 0 && o.Decimal != '.' && o.Decimal != ',' {
 		return nil, fmt.Errorf("the decimal mark is %q; it must be '.' or ','", o.Decimal)
 	}
-	lines := newLines(r)
-	head, all, err := lines.readHead()
+	lines, err := newLines(r, o.Encoding)
+	if err != nil {
+		return nil, err
+	}
+	head, rest, err := lines.readHead()
 	if err != nil {
 		return nil, err
 	}
@@ -64,8 +79,18 @@ func NewReader(r io.Reader, o Options) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &Reader{lines: lines, csv: newCSV(all, l.separator), layout: l, names: l.names()}
-	t.csv.ReuseRecord = true
+	above := l.titles
+	if l.header != nil {
+		above = append(slices.Clip(above), *l.header)
+	}
+	for _, r := range above {
+		if err := l.checkQuotes(r); err != nil {
+			return nil, err
+		}
+	}
+	top := bytes.Repeat(newline, bytes.Count(head[:l.top], newline)) // keeps the lines' numbers
+	data := io.MultiReader(bytes.NewReader(top), bytes.NewReader(head[l.top:]), rest)
+	t := &Reader{lines: lines, records: newScanner(data, l.separator), layout: l, names: l.names(), keepGaps: o.KeepGaps, weight: 1}
 	if err := t.choose(o); err != nil {
 		return nil, err
 	}
@@ -73,19 +98,14 @@ func NewReader(r io.Reader, o Options) (*Reader, error) {
 
 	t.notation = notation{decimal: o.Decimal, stated: true}
 	if o.Decimal == 0 {
-		var cells []string
-		for _, j := range t.used {
-			cells = append(cells, l.column(j)...)
-		}
-		t.notation = guessNotation(cells, l.separator)
-	}
-	if l.header != nil {
-		t.firstLine = l.header.line + 1
+		t.notation = guessNotation(l.columns(slices.Concat(t.used, t.weights)), l.separator)
 	}
 	if n := len(l.titles); n > 0 {
-		t.firstLine = max(t.firstLine, l.titles[n-1].line+1)
 		t.notes = append(t.notes, fmt.Sprintf("passed over %d rows above the data, from line %d: %.60q",
 			n, l.titles[0].line, strings.Join(l.titles[0].cells, " ")))
+	}
+	if text := slices.Concat(t.names, l.columns(t.kept)); slices.ContainsFunc(text, isGarbled) {
+		t.notes = append(t.notes, fmt.Sprintf("%.60q %s", text[slices.IndexFunc(text, isGarbled)], encodingHint))
 	}
 	l.rows = nil
 	return t, nil
@@ -95,58 +115,90 @@ func (r *Reader) choose(o Options) (err error) {
 	if r.kept, err = find(o.Text, r.names); err != nil {
 		return err
 	}
-	if len(o.Columns) > 0 {
-		r.used, err = find(o.Columns, r.names)
+	if o.Weights != "" {
+		if r.weights, err = find([]string{o.Weights}, r.names); err != nil {
+			return err
+		}
+	}
+	if len(o.Columns) == 0 {
+		if r.used, r.notes, err = r.layout.defaultColumns(r.names, slices.Concat(r.kept, r.weights)); err == nil {
+			r.notes = append(r.notes, r.layout.doubts(r.names, r.used, o.Weights != "")...)
+		}
 		return err
 	}
-	r.used, r.notes, err = r.layout.defaultColumns(r.names, r.kept)
+	if r.used, err = find(o.Columns, r.names); err == nil && o.Weights != "" && slices.Contains(r.used, r.weights[0]) {
+		return fmt.Errorf("column %q is chosen both as a variable and as the weights", r.names[r.weights[0]])
+	}
 	return err
 }
 
-// Read returns the next row that has no gap, or [io.EOF] after the last.
-// The next call overwrites the row.
+// Read returns the next row that is not skipped for a gap, or [io.EOF] after
+// the last. The next call overwrites the row.
 func (r *Reader) Read() ([]float64, error) {
 	for {
-		if err := r.next(); err != nil {
+		gaps, err := r.readAny()
+		if err != nil {
 			return nil, err
 		}
-		complete := true
-		for i, j := range r.used {
-			v, err := r.notation.parse(r.cells[j])
-			if err != nil && !errors.Is(err, errGap) {
-				line, _ := r.csv.FieldPos(j)
-				return nil, fmt.Errorf("line %d, column %d (%s): %.40q %w", line, j+1, r.names[j], r.cells[j], err)
-			}
-			r.row[i], complete = v, complete && err == nil
-		}
-		if complete {
+		if (gaps == 0 || r.keepGaps && gaps < len(r.row)) && !math.IsNaN(r.weight) {
 			return r.row, nil
 		}
 		r.skipped++
 	}
 }
 
+// readAny reads the next row and its weight, with NaN for a gap.
+func (r *Reader) readAny() (gaps int, err error) {
+	if err := r.next(); err != nil {
+		return 0, err
+	}
+	for i, j := range r.used {
+		if r.row[i], err = r.notation.parse(r.cells[j]); err != nil {
+			return 0, r.cellError(j, err)
+		}
+		if math.IsNaN(r.row[i]) {
+			gaps++
+		}
+	}
+	for _, j := range r.weights {
+		if r.weight, err = r.notation.parse(r.cells[j]); r.weight < 0 {
+			err = errors.New("is negative, which a weight cannot be")
+		}
+		if err != nil {
+			return 0, r.cellError(j, err)
+		}
+	}
+	return gaps, nil
+}
+
+func (r *Reader) cellError(j int, err error) error {
+	line := r.line + strings.Count(strings.Join(r.cells[:j], ""), "\n")
+	return fmt.Errorf("line %d, column %d (%s): %.40q %w", line, j+1, r.names[j], r.cells[j], err)
+}
+
 // next moves to the next row of data.
 func (r *Reader) next() error {
-	for {
-		cells, err := r.csv.Read()
+	for empty := 0; ; {
+		next, multiline, err := r.records.scan()
 		r.lines.taken = 0
 		if err == io.EOF {
 			return err
 		}
 		if err != nil {
-			malformed, ok := errors.AsType[*csv.ParseError](err)
-			if !ok {
-				return fmt.Errorf("after line %d: %w", r.line, err)
-			}
-			if malformed.Line < r.firstLine {
-				continue
-			}
-			return err
+			return fmt.Errorf("after line %d: %w", r.line, err)
 		}
-		r.line, _ = r.csv.FieldPos(0)
-		if r.line < r.firstLine || isBlank(cells) {
+		cells := next.cells
+		if isBlank(cells) {
+			empty += min(1, len(cells))
 			continue
+		}
+		if r.layout.width == 1 && r.cells != nil { // a lone column's gaps are empty lines
+			empty = next.line - r.line - 1
+		}
+		if r.line, r.empty = next.line, r.empty+empty; multiline {
+			if err := r.layout.checkQuotes(next); err != nil {
+				return err
+			}
 		}
 		if !r.layout.fits(cells) {
 			return fmt.Errorf("line %d has %d fields where the table has %d: %.60q",
@@ -164,14 +216,24 @@ func (r *Reader) Columns() []string { return pick(r.names, r.used) }
 // Text returns the cells of the last row in the columns of [Options.Text].
 func (r *Reader) Text() []string { return pick(r.cells, r.kept) }
 
+// Weight returns the weight of the last row: 1 without [Options.Weights].
+func (r *Reader) Weight() float64 { return r.weight }
+
 // Line returns the line, counted from 1, on which the last row began.
 func (r *Reader) Line() int { return r.line }
 
 // Skipped returns how many rows have been skipped for a gap so far.
 func (r *Reader) Skipped() int { return r.skipped }
 
-// Notes tells which columns and title rows are left out.
-func (r *Reader) Notes() []string { return slices.Clone(r.notes) }
+// Notes tells which columns and rows have been left out so far, apart from those
+// that [Reader.Skipped] counts, and which columns may not be variables.
+func (r *Reader) Notes() []string {
+	notes := slices.Clone(r.notes)
+	if r.empty > 0 {
+		notes = append(notes, fmt.Sprintf("passed over %d empty rows among the data", r.empty))
+	}
+	return notes
+}
 
 func pick(cells []string, positions []int) []string {
 	if len(cells) == 0 {

@@ -4,22 +4,29 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 )
 
 // A Table is a table held in memory.
 type Table struct {
 	Columns []string            // names of the numeric columns
-	Rows    [][]float64         // the rows without a gap
+	Rows    [][]float64         // the rows that were not skipped
+	Weights []float64           // one a row, or nil without [Options.Weights]
 	Text    map[string][]string // for each name in [Options.Text], one cell a row
-	Skipped int                 // rows with a gap
-	Notes   []string            // what was left out
+	Skipped int                 // rows skipped for a gap
+	Notes   []string            // what was left out, or looks doubtful
 }
 
-// Load reads the table in a file.
+// Load reads the table in a file. If there is none, the error says where it was looked for.
 func Load(path string, o Options) (*Table, error) {
 	f, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) && !filepath.IsAbs(path) {
+		folder, _ := filepath.Abs(filepath.Dir(path))
+		return nil, &fs.PathError{Op: "looking in " + folder + " for", Path: filepath.Base(path), Err: errors.Unwrap(err)}
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -37,17 +44,20 @@ func ReadAll(r io.Reader, o Options) (*Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &Table{Columns: rows.Columns(), Notes: rows.Notes(), Text: map[string][]string{}}
+	t := &Table{Columns: rows.Columns(), Text: map[string][]string{}}
 	for {
 		row, err := rows.Read()
 		if errors.Is(err, io.EOF) {
-			t.Skipped = rows.Skipped()
+			t.Skipped, t.Notes = rows.Skipped(), rows.Notes()
 			return t, nil
 		}
 		if err != nil {
 			return nil, err
 		}
 		t.Rows = append(t.Rows, slices.Clone(row))
+		if o.Weights != "" {
+			t.Weights = append(t.Weights, rows.Weight())
+		}
 		for i, cell := range rows.Text() {
 			t.Text[o.Text[i]] = append(t.Text[o.Text[i]], cell)
 		}

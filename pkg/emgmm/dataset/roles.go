@@ -1,0 +1,103 @@
+package dataset
+
+import (
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Some numeric columns are not measurements: they identify rows, or count them.
+
+var (
+	// identifierName matches a name that words has spelt out.
+	identifierName = regexp.MustCompile(`^(id|idx|index|key|no|nr|#|row ?(id|names?|no|number)?|unnamed 0( \d)?|` +
+		`(subj|subject|patient|participant|respondent|person|user|customer|sample|specimen|case|record|obs|observation|serial) ?(id|no|nr|num|number)?)$|^id | id$`)
+	countName = regexp.MustCompile(`^(n|n obs|n rows|cnt|counts?|freq|frequency|frequencies|tally|occurrences|weights|wt|(sample|sampling|survey|case) weights?)$`)
+
+	wordBreak   = regexp.MustCompile(`(\p{Ll})(\p{Lu})`)
+	punctuation = regexp.MustCompile(`[^\pL\pN#]+`)
+)
+
+// words spells SubjectID, subject_id and Subject-Id as "subject id".
+func words(name string) string {
+	return strings.TrimSpace(punctuation.ReplaceAllString(strings.ToLower(wordBreak.ReplaceAllString(name, "$1 $2")), " "))
+}
+
+// wholeNumbers returns the values of column j in the head, sorted, or nil unless all are whole and not negative.
+func (l *layout) wholeNumbers(j int) (values []float64) {
+	for _, r := range l.rows {
+		if !l.fits(r.cells) || isGap(r.cells[j]) {
+			continue
+		}
+		v, err := strconv.ParseFloat(strings.TrimSpace(r.cells[j]), 64)
+		if err != nil || v < 0 || v != math.Trunc(v) {
+			return nil
+		}
+		values = append(values, v)
+	}
+	slices.Sort(values)
+	return values
+}
+
+func allDiffer(sorted []float64) bool {
+	return len(sorted) > 0 && len(slices.Compact(slices.Clone(sorted))) == len(sorted)
+}
+
+// isIdentifier reports whether column j is the unnamed index of R or pandas, or
+// is named like an identifier and holds whole numbers that all differ.
+func (l *layout) isIdentifier(j int) bool {
+	if l.header == nil || l.width == 1 {
+		return false
+	}
+	name := words(l.header.cells[j])
+	return j == 0 && (strings.TrimSpace(l.header.cells[j]) == "" || name == "unnamed 0") ||
+		identifierName.MatchString(name) && allDiffer(l.wholeNumbers(j))
+}
+
+// doubts returns notes on used columns that may count the rows, unless they have weights, or identify them.
+func (l *layout) doubts(names []string, used []int, weighted bool) (notes []string) {
+	if len(used) < 2 {
+		return nil
+	}
+	for i, j := range used {
+		named := countName.MatchString(words(names[j])) && !slices.ContainsFunc(l.column(j), func(cell string) bool { return strings.HasPrefix(cell, "-") })
+		if !weighted && (named || len(used) == 2 && len(l.wholeNumbers(j)) >= 10 && l.isBins(used[1-i]) && !l.isBins(j)) {
+			notes = append(notes, fmt.Sprintf("%s looks like counts or weights, but is fitted as a variable: if it says how many times each row counts, give --weights %[1]q (Options.Weights)", names[j]))
+		}
+	}
+	var identifiers []string
+	for _, j := range used {
+		name, values := words(names[j]), l.wholeNumbers(j)
+		n := len(values)
+		serial := n >= 20 && allDiffer(values) && values[n-1]-values[0] < 1.1*float64(n) // as are a histogram's bins
+		if identifierName.MatchString(name) && (n > 0 || name != "index") || serial && !weighted && notes == nil {
+			identifiers = append(identifiers, names[j])
+		}
+	}
+	if len(identifiers) > 0 {
+		notes = append(notes, fmt.Sprintf("%.300s may be an identifier, but is fitted as a variable: --columns (Options.Columns) can leave it out", strings.Join(identifiers, ", ")))
+	}
+	return notes
+}
+
+// isBins reports whether column j rises or falls like the bins of a histogram: mostly by one and the same step.
+func (l *layout) isBins(j int) bool {
+	var steps []float64
+	previous := math.NaN()
+	for _, cell := range l.column(j) {
+		v, err := strconv.ParseFloat(strings.Replace(strings.TrimSpace(cell), ",", ".", 1), 64)
+		if err != nil {
+			return false
+		}
+		if !math.IsNaN(previous) {
+			steps = append(steps, v-previous)
+		}
+		previous = v
+	}
+	slices.Sort(steps)
+	n := len(steps)
+	return n > 0 && steps[0]*steps[n-1] > 0 && steps[3*n/4]-steps[n/4] < math.Abs(steps[n/2])/100
+}

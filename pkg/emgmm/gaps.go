@@ -1,0 +1,181 @@
+package emgmm
+
+import (
+	"context"
+	"math"
+	"slices"
+	"sort"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/biasedsa/biasedsa/internal/table"
+	"github.com/biasedsa/biasedsa/internal/vec"
+	"github.com/biasedsa/biasedsa/pkg/sa/lanes"
+)
+
+// A gapRow is a row of a block, and the columns in which it has no value.
+type gapRow struct {
+	row     int
+	missing []int
+}
+
+func (w *workspace) findGaps() {
+	w.missing = slices.Grow(w.missing[:0], len(w.rows.Values))
+	for i := range w.rows.Len() {
+		from := len(w.missing)
+		for j, v := range w.rows.Row(i) {
+			if math.IsNaN(v) {
+				w.missing = append(w.missing, j)
+			}
+		}
+		if len(w.missing) > from {
+			w.gaps = append(w.gaps, gapRow{i, w.missing[from:]})
+		}
+	}
+}
+
+// gapsIn returns the gaps of rows [from, to).
+func (w *workspace) gapsIn(from, to int) []gapRow {
+	first := func(row int) int { return sort.Search(len(w.gaps), func(i int) bool { return w.gaps[i].row >= row }) }
+	return w.gaps[first(from):first(to)]
+}
+
+// A conditional is the law of a row's missing values M, given the others O. With
+// P = Σ⁻¹ and y = z − μ, its covariance is C = (P_MM)⁻¹ and its mean −C·P_MO·y_O.
+type conditional struct {
+	spread []float64 // C, by row; only its diagonal if covariances are diagonal
+	pull   []float64 // −P_MO·y_O
+}
+
+// condition fills the gaps of y, whose values lie stride apart, with their means under
+// component k, and sets g. The filled y has the squared distance of the values alone,
+// so it returns the rest of what the gaps change in −2·log density: log det(P_MM/2π).
+func (m *mixture) condition(g *conditional, k int, y []float64, stride int, missing []int) float64 {
+	c, d, n := &m.components[k], m.d(), len(missing)
+	for _, i := range missing {
+		y[i*stride] = 0
+	}
+	determinant := newProduct()
+	if m.Form.diagonal() {
+		spread := table.Resize(&g.spread, n)
+		for a, i := range missing {
+			spread[a] = c.covariance[i]
+			determinant.times(c.precision[i])
+		}
+		return determinant.log() - float64(n)*log2Pi
+	}
+	spread, pull := table.Resize(&g.spread, n*n), table.Resize(&g.pull, n)
+	for a, i := range missing {
+		row, sum := c.inverse[i*d:][:d], 0.0
+		for j, v := range row {
+			sum -= v * y[j*stride]
+		}
+		pull[a] = sum
+		for b, j := range missing {
+			spread[a*n+b] = row[j]
+		}
+	}
+	// Gauss–Jordan, in place: LAPACK's overhead would be most of the cost for a gap or two.
+	for a := range n {
+		row := spread[a*n:][:n]
+		determinant.times(row[a])
+		scale := 1 / row[a]
+		row[a] = 1
+		for b := range row {
+			row[b] *= scale
+		}
+		for other := range n {
+			if to := spread[other*n:][:n]; other != a {
+				factor := to[a]
+				to[a] = 0
+				for b, v := range row {
+					to[b] -= factor * v
+				}
+			}
+		}
+	}
+	for a, i := range missing {
+		for b, v := range spread[a*n:][:n] {
+			y[i*stride] += v * pull[b]
+		}
+	}
+	return determinant.log() - float64(n)*log2Pi
+}
+
+// A product of positive numbers is kept as its logarithm only where it would leave the range.
+type product struct{ value, logRest float64 }
+
+func newProduct() product { return product{value: 1} }
+
+func (p *product) times(x float64) {
+	if next := p.value * x; 1e-300 < next && next < 1e300 {
+		p.value = next
+	} else {
+		p.logRest += math.Log(x)
+	}
+}
+
+func (p product) log() float64 { return math.Log(p.value) + p.logRest }
+
+// fillLanes fills the gaps in the lanes of z, which hold the rows that index lists,
+// with their means under component k. It adds r·C to the component's second moments in s.
+func (m *mixture) fillLanes(s []float64, w *workspace, k int, z lanes.Block, index, r []float64) {
+	d, mean, gaps := m.d(), m.components[k].mean, w.gaps
+	y, products := table.Resize(&w.z, d), s[1+d:]
+	for lane, row := range index {
+		for len(gaps) > 0 && gaps[0].row < int(row) {
+			gaps = gaps[1:]
+		}
+		if len(gaps) == 0 || gaps[0].row != int(row) {
+			continue
+		}
+		missing := gaps[0].missing
+		for j := range y {
+			y[j] = z.Data[j*z.Width+lane] - mean[j]
+		}
+		m.condition(&w.conditional, k, y, 1, missing)
+		for a, i := range missing {
+			z.Data[i*z.Width+lane] = mean[i] + y[i]
+			if m.Form.diagonal() {
+				products[i] += r[lane] * w.spread[a]
+				continue
+			}
+			for b, j := range missing[:a+1] {
+				products[i*(i+1)/2+j] += r[lane] * w.spread[a*len(missing)+b]
+			}
+		}
+	}
+}
+
+// unobserved warns of parameters that the gaps leave without rows, in a sample that stands for n.
+func (r *Result) unobserved(ctx context.Context, m *mixture, sample *table.Memory, n float64) error {
+	if !sample.Gaps {
+		return nil
+	}
+	d, k := m.d(), len(m.components)
+	byComponent, byPair, total := make([]float64, k*d), make([]float64, d*d), 0.0
+	err := m.visit(ctx, table.Wrap(sample), 1, func(w *workspace, b table.Block) error {
+		w.normalizeAndSum(b.Weights)
+		total += floats.Sum(w.r.Data)
+		seen := block(&w.y, d, b.Len())
+		vec.Fill(seen.Data, 1)
+		for _, g := range w.gaps {
+			for _, j := range g.missing {
+				seen.Row(j)[g.row] = 0
+			}
+		}
+		vec.Gram(byComponent, w.r.Data, seen.Data, b.Len())
+		vec.Gram(byPair, seen.Data, seen.Data, b.Len())
+		return nil
+	})
+	for at, weight := range byComponent {
+		if weight/total*n < 1.5 && m.components[at/d].weight*n >= 3 {
+			r.warn("hardly any row of component %d has a value in %s, so its mean and variance there, and the gaps that it fills, are guesses", at/d, r.column(at%d))
+			break
+		}
+	}
+	if at := slices.Index(byPair, 0); at >= 0 && !m.Form.diagonal() {
+		r.warn("no row has values in both %s and %s, so their covariance is a guess", r.column(at/d), r.column(at%d))
+	}
+	return err
+}

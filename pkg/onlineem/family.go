@@ -1,0 +1,179 @@
+package onlineem
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"runtime"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/biasedsa/biasedsa/internal/table"
+	"github.com/biasedsa/biasedsa/internal/update"
+	"github.com/biasedsa/biasedsa/pkg/sa"
+)
+
+const maxStatistics = 1 << 24
+
+// A Family is a latent-variable model with parameters of the type Theta.
+//
+// Statistics, EStep and MStep are required. The functions are called from several
+// goroutines at once. They must not change their arguments, apart from dst, or
+// keep a slice that they are given.
+type Family[Theta any] struct {
+	// Statistics is the number of complete-data statistics: the length of s.
+	Statistics int
+	// EStep writes s̄(y; θ), the expectation of the statistics given the row y, to
+	// dst, which arrives zeroed. It returns the log density of y.
+	EStep func(dst, y []float64, theta Theta) (logDensity float64)
+	// MStep returns θ̄(s), the parameters that maximize the complete-data
+	// log-likelihood of mean statistics s, less the penalty. It should fail on
+	// statistics that no data have, such as a negative weight, which Fit's leaps may try.
+	MStep func(s []float64) (Theta, error)
+	// Penalty is the R(θ) that MStep allows for, in nats a row, or nil for none.
+	Penalty func(theta Theta) float64
+
+	// EStepBlock, if set, is a faster EStep for up to BlockRows rows, by default
+	// 128, which stand one after another. It adds their statistics to dst and returns
+	// the sum of their log densities, each times its weight. Nil weights are all 1.
+	EStepBlock func(dst, rows, weights []float64, theta Theta) (logDensity float64)
+	BlockRows  int
+}
+
+// Settings say how to run EM. The zero value works.
+type Settings struct {
+	// Tolerance ends [Fit] once three passes gain fewer nats a row. By default it
+	// goes on until the statistics stand still.
+	Tolerance float64
+	// Passes is about the most passes that [Fit] makes over the rows; by default 10,000.
+	Passes int
+
+	// Gamma gives a [Stream] its step for each mini-batch, in (0, 1]. The default
+	// falls like k^−0.6. While steps fall the iterates are averaged. A constant
+	// step γ averages nothing, and so tracks the last Batch/γ rows.
+	Gamma sa.Schedule
+	// Batch is the number of rows in a mini-batch; by default 512.
+	Batch int
+
+	Workers int // 0 means all cores
+}
+
+func (s Settings) complete() (Settings, error) {
+	if min(s.Passes, s.Batch, s.Workers) < 0 || !(s.Tolerance >= 0) {
+		return s, fmt.Errorf("onlineem: Tolerance, Passes, Batch and Workers are %g, %d, %d and %d; none may be negative", s.Tolerance, s.Passes, s.Batch, s.Workers)
+	}
+	s.Passes, s.Batch = cmp.Or(s.Passes, 10_000), cmp.Or(s.Batch, 512)
+	if s.Workers == 0 {
+		s.Workers = runtime.GOMAXPROCS(0)
+	}
+	return s, nil
+}
+
+func (f Family[Theta]) check() error {
+	switch {
+	case f.Statistics < 1 || f.Statistics > maxStatistics:
+		return fmt.Errorf("onlineem: Family.Statistics is %d; it must be from 1 to %d", f.Statistics, maxStatistics)
+	case f.EStep == nil || f.MStep == nil:
+		return errors.New("onlineem: Family.EStep or Family.MStep is nil; a family needs both")
+	case f.BlockRows < 0:
+		return fmt.Errorf("onlineem: Family.BlockRows is %d; it must not be negative", f.BlockRows)
+	}
+	return nil
+}
+
+func tableOf(data Data) (table.Table, error) {
+	t, err := table.Of(data)
+	if err != nil {
+		return t, fmt.Errorf("onlineem: %w", err)
+	}
+	return t, nil
+}
+
+// catch turns a panic in a family's function into an error.
+func catch(err *error, function string) {
+	if r := recover(); r != nil {
+		*err = fmt.Errorf("onlineem: %s panicked: %v", function, r)
+	}
+}
+
+// maximize is the M-step.
+func (f Family[Theta]) maximize(s []float64) (theta Theta, err error) {
+	defer catch(&err, "Family.MStep")
+	return f.MStep(s)
+}
+
+// penalized returns what EM climbs: the mean log-likelihood less R(θ).
+func (f Family[Theta]) penalized(logLik float64, theta Theta) (_ float64, err error) {
+	defer catch(&err, "Family.Penalty")
+	if f.Penalty != nil {
+		logLik -= f.Penalty(theta)
+	}
+	return logLik, nil
+}
+
+// An expecter runs the E-step over tables, and keeps its memory.
+type expecter[Theta any] struct {
+	Family[Theta]
+	team *table.Team
+	sums [table.MaxShards][]float64
+	rows [table.MaxShards][]float64 // one row's statistics, for each worker
+}
+
+func newExpecter[Theta any](f Family[Theta], workers int) *expecter[Theta] {
+	return &expecter[Theta]{Family: f, team: table.NewTeam(workers)}
+}
+
+// expect writes s̄(data; θ), the weighted mean of the rows' statistics, to dst. It
+// returns the mean of their log densities, and their total weight. If that is 0, so is the rest.
+func (e *expecter[Theta]) expect(ctx context.Context, dst []float64, theta Theta, data table.Table) (logLik, weight float64, err error) {
+	sums := e.sums[:table.Shards(data.Len())]
+	for i := range sums {
+		clear(table.Resize(&sums[i], len(dst)))
+	}
+	var logLiks, weights [table.MaxShards]float64
+	err = e.team.Visit(ctx, data, cmp.Or(e.BlockRows, 128), func(b table.Block) (err error) {
+		defer catch(&err, "Family.EStep")
+		if weights[b.Shard] += floats.Sum(b.Weights); b.Weights == nil {
+			weights[b.Shard] += float64(b.Len())
+		}
+		if e.EStepBlock != nil {
+			logLiks[b.Shard] += e.EStepBlock(sums[b.Shard], b.Values, b.Weights, theta)
+			return nil
+		}
+		return e.rowByRow(sums[b.Shard], &logLiks[b.Shard], b, theta)
+	})
+	clear(dst)
+	if weight = floats.Sum(weights[:]); err != nil || weight == 0 {
+		return 0, 0, err
+	}
+	for _, sum := range sums {
+		floats.Add(dst, sum)
+	}
+	floats.Scale(1/weight, dst)
+	if logLik = floats.Sum(logLiks[:]) / weight; !(math.Abs(floats.Sum(dst)+logLik) <= math.MaxFloat64) {
+		return 0, 0, fmt.Errorf("onlineem: %w", table.ErrRange)
+	}
+	return logLik, weight, nil
+}
+
+func (e *expecter[Theta]) rowByRow(sum []float64, logLik *float64, b table.Block, theta Theta) error {
+	s, total := table.Resize(&e.rows[b.Worker], len(sum)), 0.0
+	for i := range b.Len() {
+		weight := b.Weight(i)
+		if weight == 0 {
+			continue
+		}
+		clear(s)
+		logDensity := e.EStep(s, b.Row(i), theta)
+		if !update.Finite(s) || !(math.Abs(logDensity) <= math.MaxFloat64) {
+			return fmt.Errorf("onlineem: %w: under the parameters %.200s, the row %.200s has the log density %g and the statistics %.200s",
+				table.ErrRange, fmt.Sprint(theta), fmt.Sprint(b.Row(i)), logDensity, fmt.Sprint(s))
+		}
+		floats.AddScaled(sum, weight, s)
+		total += weight * logDensity
+	}
+	*logLik += total
+	return nil
+}
