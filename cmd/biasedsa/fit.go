@@ -6,7 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
+	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -19,15 +20,14 @@ import (
 type fitOptions struct {
 	minK, maxK         int
 	settings           emgmm.Settings
-	table              dataset.Options
+	table              tableFlags
 	json               bool
 	save, labels, plot string
 }
 
 func newFitCommand() *cobra.Command {
 	var o fitOptions
-	var k, covariance, decimal string
-	var header bool
+	var k, covariance, start string
 	cmd := &cobra.Command{
 		Use:   "fit FILE -k K",
 		Short: "Fit a Gaussian mixture to a table",
@@ -35,9 +35,11 @@ func newFitCommand() *cobra.Command {
 
 The order of a file's rows does not matter. FILE may be - for standard input:
 a long pipe is fitted as it arrives, so its rows should be in random order,
-unless --converge or --labels has it stored in a temporary file.`,
+unless --converge, --labels or --impute has it stored in a temporary file.`,
 		Example: `  biasedsa fit penguins.csv -k 3 --columns bill_length_mm,flipper_length_mm
-  biasedsa fit data.csv -k 1-6 --labels labels.csv --plot fit.png
+  biasedsa fit data.csv -k 1-6 --covariance auto --labels labels.csv --plot fit.png
+  biasedsa fit histogram.csv -k 2 --weights count
+  biasedsa fit survey.csv -k 3 --gaps model --impute filled.csv
   zcat big.csv.gz | biasedsa fit - -k 8 --json`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 {
@@ -46,24 +48,33 @@ unless --converge or --labels has it stored in a temporary file.`,
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if cmd.Flags().Changed("header") {
-				o.table.Header = map[bool]dataset.Header{true: dataset.HasHeader, false: dataset.NoHeader}[header]
+			if start != "" {
+				model, err := emgmm.LoadModel(start)
+				if err != nil {
+					return fmt.Errorf("--start: %w", err)
+				}
+				if o.settings.Start, k = model, cmp.Or(k, strconv.Itoa(len(model.Weights))); !cmd.Flags().Changed("covariance") {
+					covariance = model.Covariance.String()
+				}
 			}
-			if err := cmp.Or(o.setK(k), o.settings.Covariance.UnmarshalText([]byte(covariance)), o.setDecimal(decimal),
-				checkOutputs(args[0], map[string]string{"--save": o.save, "--labels": o.labels, "--plot": o.plot})); err != nil {
+			outputs := map[string]string{"--labels": o.labels, "--plot": o.plot, "--impute": o.table.impute}
+			keepsStart := checkOutputs(cmd, outputs, start)
+			outputs["--save"] = o.save // which may update the model that it started from
+			if err := cmp.Or(o.setK(k), o.settings.Covariance.UnmarshalText([]byte(covariance)), o.table.parse(cmd),
+				keepsStart, checkOutputs(cmd, outputs, args[0])); err != nil {
 				return err
 			}
 			return o.run(cmd, args[0])
 		},
 	}
+	o.table.register(cmd, "columns to use, by name or by number from 1 (default: all numeric ones)")
 	flags := cmd.Flags()
 	flags.StringVarP(&k, "components", "k", "", "number of components, or a range such as 1-6 to choose from by BIC")
-	flags.StringSliceVar(&o.table.Columns, "columns", nil, "columns to use, by name or by number from 1 (default: all numeric ones)")
-	flags.StringVar(&covariance, "covariance", "full", "`form` of the covariances: full, diag, tied or spherical")
+	flags.StringVar(&covariance, "covariance", "full", "`form` of the covariances: full, diag, tied, spherical, or auto to choose by BIC")
+	flags.StringVar(&o.table.Weights, "weights", "", "the `column` that says how many times each row counts")
+	flags.StringVar(&start, "start", "", "begin at the model in this `file`, which gives -k, --columns and --covariance their defaults")
 	flags.Uint64Var(&o.settings.Seed, "seed", 0, "seed of the starts")
 	flags.BoolVar(&o.settings.Converge, "converge", false, "iterate to convergence even above 100,000 rows")
-	flags.BoolVar(&header, "header", false, "say that the first row holds names, or with =false that it does not (default: detect)")
-	flags.StringVar(&decimal, "decimal", "", "decimal `mark`, point or comma; the other may then group thousands (default: detect)")
 	flags.BoolVar(&o.json, "json", false, "print one JSON object")
 	flags.StringVar(&o.save, "save", "", "write the model to this JSON `file`")
 	flags.StringVar(&o.labels, "labels", "", "write each row's line, component and its probability to this CSV `file`")
@@ -82,117 +93,111 @@ func (o *fitOptions) setK(k string) error {
 	if errFrom != nil || errTo != nil || o.minK < 1 || o.maxK < o.minK {
 		return fmt.Errorf("-k is %q; give a number of components such as -k 3, or a range such as -k 1-6", k)
 	}
-	return nil
-}
-
-func (o *fitOptions) setDecimal(mark string) error {
-	var known bool
-	if o.table.Decimal, known = map[string]rune{"": 0, ".": '.', "point": '.', ",": ',', "comma": ','}[mark]; !known {
-		return fmt.Errorf("--decimal is %q; it must be point or comma", mark)
+	if start := o.settings.Start; start != nil && (o.minK < o.maxK || o.maxK != len(start.Weights)) {
+		return fmt.Errorf("-k is %s, but the model of --start has %d components", k, len(start.Weights))
 	}
 	return nil
 }
+
+// chooses reports whether there are several fits to choose from.
+func (o *fitOptions) chooses() bool { return o.minK < o.maxK || o.settings.Covariance == emgmm.Auto }
 
 func (o *fitOptions) run(cmd *cobra.Command, path string) error {
-	in, name := cmd.InOrStdin(), "standard input"
-	if path != "-" {
-		f, err := os.Open(path)
-		if err != nil {
-			return err
-		}
-		defer f.Close()
-		in, name = f, path
-	}
-	reader, err := dataset.NewReader(in, o.table)
+	rereads := o.labels != "" || o.table.impute != ""
+	in, err := openInput(cmd, path, rereads)
 	if err != nil {
-		return fmt.Errorf("%s: %w", name, err)
+		return err
 	}
-	o.settings.Columns, o.settings.K = reader.Columns(), o.maxK
-	if _, err := emgmm.NewStream(o.settings); err != nil { // refuses a size before the table is read
-		return fmt.Errorf("%s: %w", name, err)
-	}
-
-	rows, lines := &spool{d: len(reader.Columns())}, &spool{d: 1}
-	defer rows.close()
-	defer lines.close()
-	job := fitJob{fitOptions: o, reader: reader, rows: rows, lines: lines, stderr: cmd.ErrOrStderr()}
+	defer in.close()
+	job := &fitJob{fitOptions: o, in: in, stderr: cmd.ErrOrStderr()}
+	defer job.stored.close()
 	fit := job.fitStored
-	if isPipe(in) && !o.settings.Converge && o.labels == "" {
+	if in.piped && !o.settings.Converge && !rereads {
 		fit = job.fitPiped
 	}
-	report, err := fit(cmd.Context())
+	var report *fitReport
+	if err = job.begin(); err == nil {
+		report, err = fit(cmd.Context())
+	}
 	if err != nil {
-		return fmt.Errorf("%s: %w", name, err)
+		return fmt.Errorf("%s: %w", in.name, err)
 	}
-	return errors.Join(job.print(cmd.OutOrStdout(), report), job.writeOutputs(report.Model))
-}
-
-func isPipe(r io.Reader) bool {
-	f, ok := r.(*os.File)
-	if !ok {
-		return true
-	}
-	info, err := f.Stat()
-	return err != nil || !info.Mode().IsRegular()
+	// The files come first, since a closed standard output ends the program.
+	return errors.Join(job.writeOutputs(cmd.Context(), report), job.print(cmd.OutOrStdout(), report))
 }
 
 // A fitJob is one table on its way to a fit.
 type fitJob struct {
 	*fitOptions
+	in     *input
 	reader *dataset.Reader
-	rows   *spool // all of them, or the first of a pipe
-	lines  *spool // where each row stood, if labels are wanted
+	stored storedRows // all that have weight, or the first of a pipe
 	stderr io.Writer
+
+	rows, withGaps int // read so far
 }
 
-// each calls use with every row that is left.
-func (j fitJob) each(ctx context.Context, use func(row []float64) error) error {
+// begin reads the head of the table, and refuses a size before the rest is read.
+func (j *fitJob) begin() (err error) {
+	if j.reader, err = j.table.read(j.in, j.settings.Start); err != nil {
+		return err
+	}
+	j.settings.Columns, j.settings.K = j.reader.Columns(), j.maxK
+	j.stored = newStoredRows(len(j.settings.Columns), j.table.Options)
+	smallest := j.settings
+	if smallest.Covariance == emgmm.Auto {
+		smallest.Covariance = emgmm.Diagonal
+	}
+	_, err = emgmm.NewStream(smallest)
+	return err
+}
+
+// each calls use with every row that is left and has weight.
+func (j *fitJob) each(ctx context.Context, use func(row []float64, weight float64) error) error {
 	update, erase := newProgress(j.stderr, "reading rows")
 	defer erase()
-	for n := 0; ; n++ {
-		if n%(1<<14) == 0 {
+	for ; ; j.rows++ {
+		if j.rows%(1<<10) == 0 {
 			if err := ctx.Err(); err != nil {
 				return err
 			}
-			update(n, 0)
+			update(j.rows, 0)
 		}
 		row, err := j.reader.Read()
 		switch {
-		case errors.Is(err, io.EOF) && n == 0:
-			return fmt.Errorf("all %d rows have a gap in one of %s; choose other columns with --columns",
-				j.reader.Skipped(), strings.Join(j.settings.Columns, ", "))
+		case errors.Is(err, io.EOF) && j.rows == 0:
+			return j.table.noRows(j.reader)
+		case errors.Is(err, io.EOF) && j.stored.values.n == 0:
+			return fmt.Errorf("all %d rows have the weight 0", j.rows)
 		case errors.Is(err, io.EOF):
 			return nil
-		case err == nil:
-			err = use(row)
+		case err == nil && j.reader.Weight() > 0:
+			err = use(row, j.reader.Weight())
 		}
 		if err != nil {
 			return err
+		}
+		if j.table.KeepGaps && slices.ContainsFunc(row, math.IsNaN) {
+			j.withGaps++
 		}
 	}
 }
 
 // fitStored reads the whole table and then fits it.
-func (j fitJob) fitStored(ctx context.Context) (*fitReport, error) {
-	err := j.each(ctx, func(row []float64) error {
-		if j.labels != "" {
-			return cmp.Or(j.rows.add(row...), j.lines.add(float64(j.reader.Line())))
-		}
-		return j.rows.add(row...)
-	})
-	if err != nil {
+func (j *fitJob) fitStored(ctx context.Context) (*fitReport, error) {
+	if err := j.each(ctx, j.stored.add); err != nil {
 		return nil, err
 	}
 	return j.fitRows(ctx)
 }
 
 // fitRows fits the rows that have been read.
-func (j fitJob) fitRows(ctx context.Context) (*fitReport, error) {
+func (j *fitJob) fitRows(ctx context.Context) (*fitReport, error) {
 	settings := j.settings
 	var erase func()
 	settings.Progress, erase = newProgress(j.stderr, "fitting")
 	defer erase()
-	best, all, err := emgmm.Select(ctx, j.rows, j.minK, j.maxK, settings)
+	best, all, err := emgmm.Select(ctx, j.stored.data(), j.minK, j.maxK, settings)
 	if err != nil {
 		return nil, err
 	}

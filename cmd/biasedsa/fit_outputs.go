@@ -1,84 +1,95 @@
 package main
 
 import (
-	"bufio"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"io"
+	"math/rand/v2"
 	"strconv"
 
-	"github.com/google/renameio/v2"
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/biasedsa/biasedsa/pkg/emgmm"
 	"github.com/biasedsa/biasedsa/pkg/plotting"
 )
 
-func (j fitJob) writeOutputs(model *emgmm.Model) (err error) {
+func (j *fitJob) writeOutputs(ctx context.Context, report *fitReport) (err error) {
 	if j.save != "" {
-		err = model.Save(j.save)
+		err = report.Save(j.save)
 	}
 	if j.labels != "" {
-		err = errors.Join(err, j.writeLabels(model))
+		err = errors.Join(err, writeFile(j.labels, func(w io.Writer) error { return j.writeLabels(ctx, w, report.Model) }))
+	}
+	if j.table.impute != "" {
+		err = errors.Join(err, j.table.writeImputed(ctx, j.in, report.Model, j.settings.Start))
 	}
 	if j.plot != "" {
-		err = errors.Join(err, j.writePlot(model))
+		err = errors.Join(err, j.writePlot(report))
 	}
 	return err
 }
 
-func (j fitJob) writeLabels(model *emgmm.Model) error {
-	file, err := renameio.NewPendingFile(j.labels, renameio.WithPermissions(0o666))
+func (j *fitJob) writeLabels(ctx context.Context, w io.Writer, model *emgmm.Model) error {
+	reader, err := j.table.read(j.in.again(), j.settings.Start)
 	if err != nil {
 		return err
 	}
-	defer file.Cleanup() //nolint:errcheck // only a temporary file is at stake
-	w := bufio.NewWriter(file)
 	fmt.Fprintln(w, "line,component,probability")
-	err = j.rows.blocks(func(rows emgmm.Rows, first int) error {
-		lines := make([]float64, len(rows))
+	_, err = eachBlock(ctx, reader, func(rows emgmm.Data, lines []int) error {
 		responsibilities, err := model.Responsibilities(rows)
-		if err = cmp.Or(err, j.lines.ReadRows(lines, first)); err != nil {
-			return err
-		}
 		for i, r := range responsibilities {
-			fmt.Fprintf(w, "%d,%d,%.6g\n", int(lines[i]), floats.MaxIdx(r), floats.Max(r))
+			fmt.Fprintf(w, "%d,%d,%.6g\n", lines[i], floats.MaxIdx(r), floats.Max(r))
 		}
-		return nil
-	})
-	if err = cmp.Or(err, w.Flush()); err != nil {
 		return err
-	}
-	return file.CloseAtomicallyReplace()
+	})
+	return err
 }
 
-// writePlot draws the first few columns of an even sample of the rows.
-func (j fitJob) writePlot(model *emgmm.Model) error {
-	const maxRows, maxColumns = 2000, 6
-	rows := make(emgmm.Rows, min(j.rows.n, maxRows))
-	for i := range rows {
-		rows[i] = make([]float64, j.rows.d)
-		if err := j.rows.ReadRows(rows[i], i*j.rows.n/len(rows)); err != nil {
-			return err
-		}
-	}
-	labels, err := model.Labels(rows)
+// writeImputed reads the table again, as it was read for the model named, and fills its gaps.
+func (t *tableFlags) writeImputed(ctx context.Context, in *input, model, named *emgmm.Model) error {
+	reader, err := t.read(in.again(), named)
 	if err != nil {
 		return err
 	}
-	d := min(j.rows.d, maxColumns)
-	leading := func(rows [][]float64) (cut [][]float64) {
-		for _, row := range rows {
-			cut = append(cut, row[:d])
+	return writeFile(t.impute, func(w io.Writer) error {
+		return reader.Fill(w, func(rows [][]float64) ([][]float64, error) {
+			filled, err := model.Impute(emgmm.Rows(rows))
+			return filled, cmp.Or(ctx.Err(), err)
+		})
+	})
+}
+
+// writePlot draws a random sample of the rows, each as often as its weight says.
+func (j *fitJob) writePlot(report *fitReport) error {
+	const most = 20_000
+	sample, _, err := j.stored.data().Sample(most, rand.New(rand.NewPCG(j.settings.Seed, 0)))
+	if err != nil {
+		return err
+	}
+	title, copies := fmt.Sprintf("K = %d, %v covariances", report.K, report.Covariance), 1.0 // of a row, for each unit of weight
+	switch {
+	case sample.Weights != nil:
+		title, copies = title+"; rows repeated by weight", most/floats.Sum(sample.Weights)
+	case report.Estimated:
+		title += fmt.Sprintf("; a sample of the first %d rows", j.stored.values.n)
+	case sample.Len() < report.Rows:
+		title += fmt.Sprintf("; %d of %d rows", sample.Len(), report.Rows)
+	}
+	var rows emgmm.Rows
+	for i, due := 0, 0.5; i < sample.Len(); i++ {
+		for due += copies * sample.Weight(i); due >= 1; due-- {
+			rows = append(rows, sample.Row(i))
 		}
-		return cut
+	}
+	labels, err := report.Labels(emgmm.WithGaps(rows))
+	if err != nil {
+		return err
 	}
 	var groups []plotting.Group
-	for k, weight := range model.Weights {
-		groups = append(groups, plotting.Group{
-			Name: "component " + strconv.Itoa(k), Weight: weight, Mean: model.Means[k][:d], Cov: leading(model.Covariances[k][:d]),
-		})
+	for k, weight := range report.Weights {
+		groups = append(groups, plotting.Group{Name: "component " + strconv.Itoa(k), Weight: weight, Mean: report.Means[k], Cov: report.Covariances[k]})
 	}
-	title := fmt.Sprintf("K = %d, %v covariances: %d rows, %d of %d columns", len(groups), model.Covariance, len(rows), d, j.rows.d)
-	return plotting.Pairs(title, model.Columns[:d], leading(rows), labels, groups).Save(j.plot)
+	return plotting.Pairs(title, report.Columns, rows, labels, groups).Save(j.plot)
 }

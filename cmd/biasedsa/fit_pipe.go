@@ -1,10 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 
+	"github.com/biasedsa/biasedsa/internal/table"
 	"github.com/biasedsa/biasedsa/pkg/emgmm"
 )
 
@@ -12,24 +14,27 @@ import (
 // on which it chooses K and a start. Later rows are scored just after they are
 // learnt from, since they are gone by the time the final model is known.
 type pipeFit struct {
-	fitJob
+	*fitJob
 	headRows   int
 	stream     *emgmm.Stream
 	candidates []emgmm.Candidate
-	choice     []string  // warnings from the choice of K
-	block      []float64 // rows on their way to the stream
-	tailLogLik float64   // summed over the rows past the head
+	choice     []string     // warnings from the choice among them
+	block      table.Memory // rows on their way to the stream
+
+	logLik, weight float64 // summed over the rows that have been scored
 }
 
 const pipeBlockRows = 4096
 
-func (j fitJob) fitPiped(ctx context.Context) (*fitReport, error) {
-	p := &pipeFit{fitJob: j, headRows: min(100_000, max(1<<14, spoolValues/j.rows.d))}
-	err := j.each(ctx, func(row []float64) error {
-		if p.rows.n < p.headRows {
-			return p.rows.add(row...)
+func (j *fitJob) fitPiped(ctx context.Context) (*fitReport, error) {
+	head := &j.stored.values
+	p := &pipeFit{fitJob: j, headRows: min(100_000, max(1<<14, spoolValues/head.d))}
+	p.block.D, p.block.Gaps = head.d, j.table.KeepGaps
+	err := j.each(ctx, func(row []float64, weight float64) error {
+		if head.n < p.headRows {
+			return j.stored.add(row, weight)
 		}
-		if p.block = append(p.block, row...); len(p.block) < pipeBlockRows*len(row) {
+		if p.block.Append(row, weight); len(p.block.Values) < pipeBlockRows*len(row) {
 			return nil
 		}
 		return p.flush(ctx)
@@ -37,22 +42,20 @@ func (j fitJob) fitPiped(ctx context.Context) (*fitReport, error) {
 	if err != nil {
 		return nil, err
 	}
-	if p.stream == nil && len(p.block) == 0 { // the head was all of it
+	if p.stream == nil && p.block.Len() == 0 { // the head was all of it
 		return j.fitRows(ctx)
 	}
 	if err := p.flush(ctx); err != nil {
 		return nil, err
 	}
 
-	var best emgmm.Candidate
-	if best.Result, err = p.stream.Result(ctx); err != nil {
+	best, err := p.score(ctx, j.stored.data())
+	if err != nil {
 		return nil, err
 	}
-	if best.Score, err = best.Result.Score(p.rows); err != nil {
-		return nil, err
+	if best.Score.Rows, best.Score.MeanLogLik = p.stream.Rows(), p.logLik/p.weight; j.table.Weights != "" {
+		best.Score.Weight = p.weight
 	}
-	best.Score.Rows = p.stream.Rows()
-	best.Score.MeanLogLik = (best.Score.MeanLogLik*float64(p.rows.n) + p.tailLogLik) / float64(best.Score.Rows)
 	for _, warning := range p.choice {
 		if !slices.Contains(best.Result.Warnings, warning) {
 			best.Result.Warnings = append(best.Result.Warnings, warning)
@@ -63,44 +66,49 @@ func (j fitJob) fitPiped(ctx context.Context) (*fitReport, error) {
 	return report, nil
 }
 
-// flush scores the block and hands it to the stream.
+// flush hands the block to the stream and scores it.
 func (p *pipeFit) flush(ctx context.Context) error {
 	if p.stream == nil {
 		if err := p.start(ctx); err != nil {
 			return err
 		}
 	}
-	if len(p.block) == 0 {
+	if p.block.Len() == 0 {
 		return nil
 	}
-	rows := emgmm.Rows(slices.Collect(slices.Chunk(p.block, p.rows.d)))
-	p.block = p.block[:0]
-	if err := p.stream.Add(ctx, rows...); err != nil {
+	defer p.block.Truncate(0)
+	if err := p.stream.AddData(ctx, &p.block); err != nil {
 		return err
 	}
-	current, err := p.stream.Result(ctx)
-	if err != nil {
-		return err
-	}
-	score, err := current.Score(rows)
-	p.tailLogLik += score.MeanLogLik * float64(len(rows))
+	_, err := p.score(ctx, &p.block)
 	return err
 }
 
-// start chooses K on the head, and gives the head to a new stream.
+// score adds the likelihood of rows under the fit so far to the sums.
+func (p *pipeFit) score(ctx context.Context, rows emgmm.Data) (c emgmm.Candidate, err error) {
+	if c.Result, err = p.stream.Result(ctx); err != nil {
+		return c, err
+	}
+	c.Score, err = c.Result.Score(rows)
+	weight := cmp.Or(c.Score.Weight, float64(c.Score.Rows))
+	p.logLik, p.weight = p.logLik+weight*c.Score.MeanLogLik, p.weight+weight
+	return c, err
+}
+
+// start makes any choice on the head, and gives the head to a new stream.
 func (p *pipeFit) start(ctx context.Context) (err error) {
 	settings := p.settings
-	if p.minK < p.maxK {
+	if p.chooses() {
 		var best emgmm.Candidate
-		if best, p.candidates, err = emgmm.Select(ctx, p.rows, p.minK, p.maxK, settings); err != nil {
+		if best, p.candidates, err = emgmm.Select(ctx, p.stored.data(), p.minK, p.maxK, settings); err != nil {
 			return err
 		}
-		settings.K = len(best.Result.Weights)
-		p.choice = append(slices.Clone(best.Result.Warnings), fmt.Sprintf("K was chosen on the first %d rows of the pipe", p.rows.n))
+		settings.K, settings.Covariance = len(best.Result.Weights), best.Result.Covariance
+		p.choice = append(slices.Clone(best.Result.Warnings), fmt.Sprintf("the choice by BIC was made on the first %d rows of the pipe", p.headRows))
 	}
 	settings.StartRows = p.headRows
 	if p.stream, err = emgmm.NewStream(settings); err != nil {
 		return err
 	}
-	return p.rows.blocks(func(rows emgmm.Rows, _ int) error { return p.stream.Add(ctx, rows...) })
+	return p.stream.AddData(ctx, p.stored.data())
 }

@@ -12,9 +12,11 @@ import (
 
 // A fitReport is what fit --json prints.
 type fitReport struct {
-	Rows    int `json:"rows"`
-	Skipped int `json:"skipped"`
-	K       int `json:"k"`
+	Rows        int     `json:"rows"`
+	Skipped     int     `json:"skipped"`
+	WithGaps    int     `json:"rows_with_gaps,omitempty"`
+	TotalWeight float64 `json:"total_weight,omitempty"`
+	K           int     `json:"k"`
 	*emgmm.Model
 	MeanLogLik float64        `json:"mean_loglik"`
 	Estimated  bool           `json:"loglik_estimated"`
@@ -27,48 +29,60 @@ type fitReport struct {
 }
 
 type fitCandidate struct {
-	K          int     `json:"k"`
-	MeanLogLik float64 `json:"mean_loglik"`
-	BIC        float64 `json:"bic"`
-	Collapsed  bool    `json:"collapsed"`
+	K          int              `json:"k"`
+	Covariance emgmm.Covariance `json:"covariance"`
+	MeanLogLik float64          `json:"mean_loglik"`
+	BIC        float64          `json:"bic"`
+	Collapsed  bool             `json:"collapsed"`
 }
 
-func (j fitJob) report(best emgmm.Candidate, all []emgmm.Candidate) *fitReport {
+func (j *fitJob) report(best emgmm.Candidate, all []emgmm.Candidate) *fitReport {
 	fit, score := best.Result, best.Score
 	r := &fitReport{
-		Rows: fit.Rows, Skipped: j.reader.Skipped(), K: len(fit.Weights), Model: fit.Model,
+		Rows: j.rows, Skipped: j.reader.Skipped(), WithGaps: j.withGaps, TotalWeight: score.Weight,
+		K: len(fit.Weights), Model: fit.Model,
 		MeanLogLik: score.MeanLogLik, BIC: score.BIC(), AIC: score.AIC(),
 		Converged: fit.Converged, Collapsed: fit.Collapsed,
-		Warnings: append([]string{}, j.reader.Notes()...),
+		Warnings: append([]string{}, j.table.notes(j.reader, j.rows)...),
 	}
 	if r.Skipped > r.Rows {
 		r.Warnings = append(r.Warnings, "most rows were skipped for a gap: --columns can leave out the columns that have them")
 	}
 	r.Warnings = append(r.Warnings, fit.Warnings...)
-	if j.minK < j.maxK {
+	if j.chooses() {
 		for _, c := range all {
-			r.Candidates = append(r.Candidates, fitCandidate{len(c.Result.Weights), c.Score.MeanLogLik, c.Score.BIC(), c.Result.Collapsed})
+			r.Candidates = append(r.Candidates, fitCandidate{len(c.Result.Weights), c.Result.Covariance, c.Score.MeanLogLik, c.Score.BIC(), c.Result.Collapsed})
 		}
 	}
 	return r
 }
 
-func (j fitJob) print(w io.Writer, r *fitReport) error {
+func (j *fitJob) print(w io.Writer, r *fitReport) error {
 	if j.json {
 		encoder := json.NewEncoder(w)
 		encoder.SetEscapeHTML(false)
 		return encoder.Encode(r)
 	}
 	table := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
-	fmt.Fprintf(table, "%d rows used, %d skipped for a gap\n\n", r.Rows, r.Skipped)
+	fmt.Fprintf(table, "%d rows used, %d skipped for a gap", r.Rows, r.Skipped)
+	if r.WithGaps > 0 {
+		fmt.Fprintf(table, "; %d have gaps that are modelled", r.WithGaps)
+	}
+	if r.TotalWeight > 0 {
+		fmt.Fprintf(table, "; their weights add up to %.10g", r.TotalWeight)
+	}
+	fmt.Fprint(table, "\n\n")
 	if r.Candidates != nil {
-		fmt.Fprintln(table, "K\tmean log-likelihood\tBIC")
+		form := func(name any) string { // a column of its own only where it varies
+			return map[bool]string{true: fmt.Sprint(name, "\t")}[j.settings.Covariance == emgmm.Auto]
+		}
+		fmt.Fprintf(table, "K\t%smean log-likelihood\tBIC\n", form("covariances"))
 		for _, c := range r.Candidates {
-			fmt.Fprintf(table, "%d\t%.6f\t%.1f", c.K, c.MeanLogLik, c.BIC)
+			fmt.Fprintf(table, "%d\t%s%.6f\t%.1f", c.K, form(c.Covariance), c.MeanLogLik, c.BIC)
 			if c.Collapsed {
 				fmt.Fprint(table, " collapsed")
 			}
-			if c.K == r.K {
+			if c.K == r.K && c.Covariance == r.Covariance {
 				fmt.Fprint(table, " chosen")
 			}
 			fmt.Fprintln(table)
@@ -101,10 +115,14 @@ func (j fitJob) print(w io.Writer, r *fitReport) error {
 	fmt.Fprintf(table, "\n\nK = %d, %v covariances: mean log-likelihood %.6f%s, BIC %.1f, AIC %.1f\n",
 		r.K, r.Covariance, r.MeanLogLik, about, r.BIC, r.AIC)
 	err := table.Flush()
-	for _, warning := range r.Warnings {
-		fmt.Fprintln(j.stderr, "warning:", warning)
-	}
+	printWarnings(j.stderr, r.Warnings)
 	return err
+}
+
+func printWarnings(w io.Writer, warnings []string) {
+	for _, warning := range warnings {
+		fmt.Fprintln(w, "warning:", warning)
+	}
 }
 
 // formatMean rounds a mean to about a thousandth of the standard deviation, so

@@ -3,11 +3,43 @@ package main
 import (
 	"fmt"
 	"os"
-	"slices"
 	"unsafe"
 
-	"github.com/biasedsa/biasedsa/pkg/emgmm"
+	"github.com/biasedsa/biasedsa/internal/table"
+	"github.com/biasedsa/biasedsa/pkg/emgmm/dataset"
 )
+
+// storedRows are rows that have been read, with their weights.
+type storedRows struct {
+	values, weights spool
+	weighted, gaps  bool
+}
+
+func newStoredRows(d int, o dataset.Options) storedRows {
+	return storedRows{spool{d: d}, spool{d: 1}, o.Weights != "", o.KeepGaps}
+}
+
+func (s *storedRows) add(row []float64, weight float64) error {
+	if s.weighted {
+		if err := s.weights.add(weight); err != nil {
+			return err
+		}
+	}
+	return s.values.add(row...)
+}
+
+func (s *storedRows) data() table.Table {
+	t := table.Table{Data: &s.values, Gaps: s.gaps}
+	if s.weighted {
+		t.Weights = &s.weights
+	}
+	return t
+}
+
+func (s *storedRows) close() {
+	s.values.close()
+	s.weights.close()
+}
 
 // spoolValues is how many numbers a spool keeps in memory: 8 MiB.
 const spoolValues = 1 << 20
@@ -22,12 +54,14 @@ type spool struct {
 }
 
 func (s *spool) add(row ...float64) (err error) {
+	if s.values == nil {
+		s.values = make([]float64, 0, spoolValues)
+	}
 	if len(s.values)+len(row) > spoolValues {
 		if s.file == nil {
-			if s.file, err = os.CreateTemp("", "biasedsa-fit-"); err != nil {
-				return fmt.Errorf("a large table needs a temporary file (TMPDIR says where): %w", err)
+			if s.file, err = newScratchFile(); err != nil {
+				return err
 			}
-			_ = os.Remove(s.file.Name()) // where this works, not even a crash leaves the file behind
 		}
 		if _, err := s.file.Write(bytesOf(s.values)); err != nil {
 			return err
@@ -55,27 +89,24 @@ func (s *spool) ReadRows(dst []float64, first int) error {
 	return nil
 }
 
-// blocks calls use with all the rows in order, some thousands at a time.
-func (s *spool) blocks(use func(rows emgmm.Rows, first int) error) error {
-	const size = 4096
-	values := make([]float64, min(size, s.n)*s.d)
-	for first := 0; first < s.n; first += size {
-		values = values[:min(size, s.n-first)*s.d]
-		if err := s.ReadRows(values, first); err != nil {
-			return err
-		}
-		if err := use(slices.Collect(slices.Chunk(values, s.d)), first); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 func (s *spool) close() {
 	if s.file != nil {
-		s.file.Close()
-		_ = os.Remove(s.file.Name())
+		removeScratchFile(s.file)
 	}
+}
+
+func newScratchFile() (*os.File, error) {
+	f, err := os.CreateTemp("", "biasedsa-fit-")
+	if err != nil {
+		return nil, fmt.Errorf("the table needs a temporary file (TMPDIR says where): %w", err)
+	}
+	_ = os.Remove(f.Name()) // where this works, not even a crash leaves the file behind
+	return f, nil
+}
+
+func removeScratchFile(f *os.File) {
+	f.Close()
+	_ = os.Remove(f.Name())
 }
 
 func bytesOf(values []float64) []byte {

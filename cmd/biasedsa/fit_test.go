@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"image/png"
+	"io"
 	"math"
 	"os"
 	"path/filepath"
@@ -14,7 +15,10 @@ import (
 	"strings"
 	"testing"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/biasedsa/biasedsa/pkg/emgmm"
+	"github.com/biasedsa/biasedsa/pkg/emgmm/dataset"
 )
 
 const (
@@ -26,12 +30,16 @@ const (
 
 // runFit runs the command with stdin in a pipe.
 func runFit(t *testing.T, stdin string, args ...string) (stdout, stderr string, err error) {
+	return runCommand(t, strings.NewReader(stdin), append([]string{"fit"}, args...)...)
+}
+
+func runCommand(t *testing.T, stdin io.Reader, args ...string) (stdout, stderr string, err error) {
 	var out, messages strings.Builder
 	root := newRootCommand()
-	root.SetIn(strings.NewReader(stdin))
+	root.SetIn(stdin)
 	root.SetOut(&out)
 	root.SetErr(&messages)
-	root.SetArgs(append([]string{"fit"}, args...))
+	root.SetArgs(args)
 	err = root.ExecuteContext(t.Context())
 	return out.String(), messages.String(), err
 }
@@ -79,7 +87,7 @@ func fileText(t *testing.T, path string) string {
 func TestFitChoosesThreeKindsOfPenguin(t *testing.T) {
 	got := fitJSON(t, "", penguinTable, "-k", "2-4", measurements)
 	if got.Rows != 342 || got.Skipped != 2 || got.K != 3 || len(got.Candidates) != 3 || len(got.Columns) != 4 ||
-		got.Warnings == nil || len(got.Warnings) > 0 ||
+		len(got.Warnings) != 1 || !strings.Contains(got.Warnings[0], "--gaps model") ||
 		math.Abs(got.MeanLogLik+15.060491) > 1e-6 || math.Abs(got.BIC-684*15.060491-44*math.Log(342)) > 1e-3 {
 		t.Errorf("got %+v", got)
 	}
@@ -101,7 +109,7 @@ func TestFitAlwaysPrintsWholeMatrices(t *testing.T) {
 func TestFitPrintsATable(t *testing.T) {
 	out, stderr, err := runFit(t, "name,x\na,1000000000\nb,1000000003\nc,NA\nd,1000000006\n", "-", "-k", "1")
 	want := regexp.MustCompile(`(?s)3 rows used, 1 skipped.*x: mean +1000000003\n +variance +6\n`)
-	if err != nil || !want.MatchString(out) || stderr != "warning: left out text columns: name\n" {
+	if err != nil || !want.MatchString(out) || !strings.HasPrefix(stderr, "warning: left out text columns: name\nwarning: skipped 1 of 4 rows") {
 		t.Errorf("got %q, %q, %v", out, stderr, err)
 	}
 }
@@ -191,5 +199,36 @@ func TestFitRefuses(t *testing.T) {
 		if out, _, err := runFit(t, c.stdin, c.args...); !strings.Contains(fmt.Sprint(err), c.want) || out != "" {
 			t.Errorf("%q: got %q and the error %v, want one with %q", c.args, out, err, c.want)
 		}
+	}
+}
+
+func TestFitWeightsAreRepeats(t *testing.T) {
+	got := fitJSON(t, "x,n\n0,2\n3,0\n6,1\n", "-", "-k", "1", "--weights", "N")
+	want := fitJSON(t, "x\n0\n0\n6\n", "-", "-k", "1")
+	if math.Abs(got.Means[0][0]-2)+math.Abs(got.Covariances[0][0][0]-8)+math.Abs(got.BIC-want.BIC) > 1e-8 {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
+}
+
+// The regression of y on x in the whole rows is 0.7 + 1.2x.
+func TestFitModelsAndFillsGaps(t *testing.T) {
+	filled := filepath.Join(t.TempDir(), "filled.csv")
+	got := fitJSON(t, "x,y\n0,1\n1,1\n2,4\n3,4\n4,\n5,NA\n", "-", "-k", "1", "--impute", filled)
+	table, err := dataset.Load(filled, dataset.Options{})
+	if err != nil || got.Rows != 6 || math.Abs(got.Means[0][1]-3.7) > 1e-8 || !floats.EqualApprox(table.Column(1), []float64{1, 1, 4, 4, 5.5, 6.7}, 1e-8) {
+		t.Errorf("got %+v and %+v, %v", got, table, err)
+	}
+}
+
+func TestFitChoosesAFormAndGoesOnFromAModel(t *testing.T) {
+	model := filepath.Join(t.TempDir(), "model.json")
+	auto := fitJSON(t, "", penguinTable, "-k", "3", measurements, "--covariance", "auto", "--save", model)
+	for _, form := range []string{"full", "diag", "tied", "spherical"} {
+		if other := fitJSON(t, "", penguinTable, "-k", "3", measurements, "--covariance", form); other.BIC < auto.BIC-1e-6 {
+			t.Errorf("%s has the BIC %v, below the chosen %v", form, other.BIC, auto.BIC)
+		}
+	}
+	if again := fitJSON(t, "", penguinTable, "--start", model, "--save", model); math.Abs(again.BIC-auto.BIC) > 1e-4 {
+		t.Errorf("from the model, BIC went from %v to %v", auto.BIC, again.BIC)
 	}
 }

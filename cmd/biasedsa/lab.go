@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"runtime"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -26,7 +27,8 @@ func newLabCommand() *cobra.Command {
 
 The first run installs Jupyter, the kernel and gopls into .biasedsa in the
 workspace. Your own Jupyter settings are neither read nor changed.`,
-		Args: cobra.NoArgs,
+		Args:    cobra.NoArgs,
+		PreRunE: needsKernel(runtime.GOOS),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx, stdout, stderr := cmd.Context(), cmd.OutOrStdout(), cmd.ErrOrStderr()
 			w, err := workspace.Find(".")
@@ -60,4 +62,14 @@ workspace. Your own Jupyter settings are neither read nor changed.`,
 	flags.BoolVar(&noCompletion, "no-completion", false, "start without building gopls")
 	flags.BoolVar(&setupOnly, "setup-only", false, "install what the lab needs, then exit")
 	return cmd
+}
+
+// needsKernel stops a command on a system that has no kernel for the notebooks.
+func needsKernel(system string) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, _ []string) error {
+		if system == "windows" {
+			return fmt.Errorf("%s needs GoNB, the notebooks' kernel, which does not run on Windows: use WSL or Docker, as docs/install.md describes", cmd.Name())
+		}
+		return nil
+	}
 }

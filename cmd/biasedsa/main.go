@@ -53,6 +53,7 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(newInitCommand())
 	root.AddCommand(newTrainCommand())
 	root.AddCommand(newFitCommand())
+	root.AddCommand(newPredictCommand())
 
 	return root
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"time"
 
@@ -30,6 +31,7 @@ A failed claim or cell, output on stderr or a lost figure fails the run.
 The first run installs Jupyter and the kernel into .biasedsa in the workspace.`,
 		Example: `  biasedsa reproduce
   biasedsa reproduce --out results notebooks/02_theorem1.ipynb`,
+		PreRunE: needsKernel(runtime.GOOS),
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			return runReproduce(cmd, paths, settings)
 		},

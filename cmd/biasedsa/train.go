@@ -79,7 +79,7 @@ func (o trainOptions) settings() pg.Settings {
 }
 
 // check finds before the run what would waste it.
-func (o trainOptions) check(input string) error {
+func (o trainOptions) check(cmd *cobra.Command, input string) error {
 	switch {
 	case !(o.steps >= 0 && o.steps <= 1e15) || o.steps != math.Trunc(o.steps):
 		return fmt.Errorf("--steps %v: it must be a whole number from 0 to 1e15", o.steps)
@@ -98,11 +98,14 @@ func (o trainOptions) check(input string) error {
 	case o.policy != "" && o.steps != 0:
 		return errors.New("--policy evaluates a saved policy, so it needs --steps 0")
 	}
-	return checkOutputs(input, map[string]string{"--save": o.save, "--save-optimal": o.saveOptimal, "--plot": o.plot})
+	outputs := map[string]string{"--save-optimal": o.saveOptimal, "--plot": o.plot}
+	keepsPolicy := checkOutputs(cmd, outputs, o.policy)
+	outputs["--save"] = o.save // which writes the same policy back
+	return cmp.Or(keepsPolicy, checkOutputs(cmd, outputs, input))
 }
 
 func (o trainOptions) run(cmd *cobra.Command, path string) error {
-	if err := o.check(path); err != nil {
+	if err := o.check(cmd, path); err != nil {
 		return err
 	}
 	mdp, err := pg.LoadMDP(path)
@@ -127,6 +130,10 @@ func (o trainOptions) run(cmd *cobra.Command, path string) error {
 	if o.saveOptimal != "" {
 		err = errors.Join(err, o.saveBest(cmd.Context(), mdp, t))
 	}
+	if o.plot != "" {
+		err = errors.Join(err, plotTraining(cmd.Context(), o.plot, filepath.Base(path), mdp, t))
+	}
+	// The files came first, since a closed standard output ends the program.
 	if t.Report.Objective.Return && cmd.Flags().Changed("lambda") {
 		t.Warnings = append(t.Warnings, "--lambda has no effect on a return: use --discount")
 	}
@@ -139,9 +146,6 @@ func (o trainOptions) run(cmd *cobra.Command, path string) error {
 		for _, warning := range warnings {
 			cmd.PrintErrln("warning:", warning)
 		}
-	}
-	if o.plot != "" {
-		err = errors.Join(err, plotTraining(cmd.Context(), o.plot, filepath.Base(path), mdp, t))
 	}
 	return err
 }
