@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/renameio/v2/maybe"
+	"github.com/biasedsa/biasedsa/internal/atomicfile"
 )
 
 // A header opens every file that this package writes.
@@ -53,7 +53,7 @@ func save(path string, file any) error {
 	if err != nil {
 		return fmt.Errorf("emgmm: saving %s: %w", path, err)
 	}
-	return maybe.WriteFile(path, append(text, '\n'), 0o666)
+	return atomicfile.Write(path, append(text, '\n'), 0o666)
 }
 
 func load(path string, want header, file any) error {

@@ -9,8 +9,9 @@ import (
 	"os"
 	"slices"
 
-	"github.com/google/renameio/v2/maybe"
 	"gonum.org/v1/gonum/floats"
+
+	"github.com/biasedsa/biasedsa/internal/atomicfile"
 )
 
 // Policy gives the probability Policy[s][a] of action a in state s. The row of a
@@ -146,7 +147,7 @@ func (p Policy) Save(path string) error {
 	}
 	text := fmt.Appendf(nil, "{\n  \"format\": %q,\n  \"version\": %d,\n  \"policy\": [\n    %s\n  ]\n}\n",
 		policyFormat, policyVersion, bytes.Join(rows, []byte(",\n    ")))
-	if err := maybe.WriteFile(path, text, 0o666); err != nil {
+	if err := atomicfile.Write(path, text, 0o666); err != nil {
 		return fmt.Errorf("pg: saving the policy to %s: %w", path, err)
 	}
 	return nil
