@@ -5,6 +5,7 @@ import os
 import subprocess
 import tempfile
 import time
+import warnings
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
@@ -16,6 +17,7 @@ import numba_peers as plain
 import numpy as np
 import sklearn
 from instances import random_mdp, write_mixture
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
 
 Metrics = dict[str, float]  # by unit, as Go prints them
@@ -52,7 +54,8 @@ def time_numba(kernel: Callable[..., float], replicates: int, *instance: object)
 def time_scikit_learn(stem: Path, rows: int, tol: float) -> Metrics:
     train, test = (np.fromfile(stem.with_suffix(part), "<f8").reshape(-1, 8) for part in (".train", ".test"))
     start = time.perf_counter()
-    fit = GaussianMixture(8, tol=tol, random_state=0).fit(train[:rows])
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # the held-out score is the judge
+        fit = GaussianMixture(8, tol=tol, random_state=0).fit(train[:rows])
     return {"s/fit": time.perf_counter() - start, "heldout-loglik": fit.score(test), "rows": rows, "tol": tol}
 
 
@@ -95,6 +98,7 @@ def workloads(data: Path) -> dict[str, Workload]:
         "W2t": Workload("./pkg/pg", "ns/step", tabular),
         "W3": Workload("./pkg/sa", "ns/step", linear),
         "ScalarW3": Workload("./pkg/sa", "ns/step", scalar),
+        "UntunedW3": Workload("./pkg/sa", "ns/step", scalar),
         "W4": Workload("./pkg/emgmm", "s/fit", mixture),
         "EmptyDrift": Workload("./pkg/sa", "ns/step", {}),
     }

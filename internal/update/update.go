@@ -12,9 +12,12 @@ import (
 	"github.com/biasedsa/biasedsa/internal/vec"
 )
 
+// short is the length below which a call to assembly costs more than it saves.
+const short = 32
+
 // Step sets η ← η − γ·H, zeroes H, and reports whether η is still finite.
 func Step(eta, h []float64, gamma float64) (finite bool) {
-	if len(eta) < 32 { // the call to assembly would cost more than it saves
+	if len(eta) < short {
 		return vec.StepShort(eta, h, gamma)
 	}
 	return vec.Step(eta, h, gamma)
@@ -62,7 +65,7 @@ func (s *Stage) Apply(steps Steps, i int) (finite bool) {
 	if s.project != nil {
 		finite = s.projectLanes()
 	}
-	if len(s.Sum) >= 32 {
+	if len(s.Sum) >= short {
 		vec.Add(s.Sum, s.Sum, s.Eta)
 		return finite
 	}
@@ -70,6 +73,11 @@ func (s *Stage) Apply(steps Steps, i int) (finite bool) {
 		s.Sum[j] += s.Eta[j]
 	}
 	return finite
+}
+
+// Bare reports whether Apply comes down to [vec.StepShort], which a tight loop can inline.
+func (s *Stage) Bare(steps Steps) bool {
+	return len(steps) == 1 && len(s.Eta) < short && s.project == nil && s.Sum == nil
 }
 
 // projectLanes leaves alone a lane that is not finite, which a projection could hide.

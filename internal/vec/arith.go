@@ -58,12 +58,17 @@ func Max(dst, a, b []float64) {
 	need(a, len(dst))
 	need(b, len(dst))
 	for i := maxHead(dst, a, b); i < len(dst); i++ {
-		if a[i] > b[i] {
-			dst[i] = a[i]
-		} else {
-			dst[i] = b[i]
-		}
+		dst[i] = larger(a[i], b[i])
 	}
+}
+
+// larger is Max for one number, without a branch.
+func larger(a, b float64) float64 {
+	x, y := math.Float64bits(a), math.Float64bits(b)
+	if a > b {
+		y = x
+	}
+	return math.Float64frombits(y)
 }
 
 // Less sets dst to 1 where a < b and to 0 elsewhere.
@@ -71,11 +76,7 @@ func Less(dst, a, b []float64) {
 	need(a, len(dst))
 	need(b, len(dst))
 	for i := lessHead(dst, a, b); i < len(dst); i++ {
-		if a[i] < b[i] {
-			dst[i] = 1
-		} else {
-			dst[i] = 0
-		}
+		dst[i] = indicator(a[i] < b[i])
 	}
 }
 
@@ -106,7 +107,11 @@ func Affine(dst []float64, alpha float64, x []float64, beta float64) {
 
 // Fill sets every element of dst to value.
 func Fill(dst []float64, value float64) {
-	for i := fillHead(dst, value); i < len(dst); i++ {
+	i := fillHead(dst, value)
+	for ; i+4 <= len(dst); i += 4 {
+		quad{value, value, value, value}.put(dst, i)
+	}
+	for ; i < len(dst); i++ {
 		dst[i] = value
 	}
 }
@@ -128,11 +133,12 @@ func Step(eta, drift []float64, gamma float64) bool {
 
 // StepShort is Step without the call to assembly, for a few elements.
 func StepShort(eta, drift []float64, gamma float64) bool {
-	var poison float64 // v − v is 0, or NaN if v is not finite
+	var poison uint64 // v − v has no bit set, unless v is not finite
+	eta = eta[:len(drift)]
 	for i, h := range drift {
 		v := eta[i] - float64(gamma*h)
 		eta[i], drift[i] = v, 0
-		poison += v - v //nolint:staticcheck // see above
+		poison |= math.Float64bits(v - v) //nolint:staticcheck // see above
 	}
 	return poison == 0
 }

@@ -1,7 +1,6 @@
 package vec
 
 import (
-	"fmt"
 	"math"
 )
 
@@ -18,10 +17,18 @@ func MatMul(dst, a, x []float64, width int) {
 		return
 	}
 	for i := range m {
-		out := dst[i*width+done : (i+1)*width]
-		for j, alpha := range a[i*n : (i+1)*n] {
-			for l, v := range x[j*width+done:][:len(out)] {
-				out[l] = math.FMA(alpha, v, out[l])
+		out, row := dst[i*width:][:width], a[i*n:][:n]
+		l := done
+		for ; l+4 <= width; l += 4 {
+			sum := quadAt(out, l)
+			for j, alpha := range row {
+				sum = quadAt(x, j*width+l).fma(quad{alpha, alpha, alpha, alpha}, sum)
+			}
+			sum.put(out, l)
+		}
+		for ; l < width; l++ {
+			for j, alpha := range row {
+				out[l] = math.FMA(alpha, x[j*width+l], out[l])
 			}
 		}
 	}
@@ -56,51 +63,25 @@ func Gram(dst, a, b []float64, width int) {
 
 // dot8 sums in eight interleaved parts, as one AVX-512 register or two of AVX2 do.
 func dot8(x, y []float64) float64 {
-	var s [8]float64
-	for l, v := range x {
-		s[l&7] = math.FMA(v, y[l], s[l&7])
+	var lo, hi quad
+	for l := 0; l < len(x); l += 8 {
+		lo, hi = quadAt(x, l).fma(quadAt(y, l), lo), quadAt(x, l+4).fma(quadAt(y, l+4), hi)
 	}
-	return ((s[0] + s[4]) + (s[2] + s[6])) + ((s[1] + s[5]) + (s[3] + s[7]))
+	return ((lo.a + hi.a) + (lo.c + hi.c)) + ((lo.b + hi.b) + (lo.d + hi.d))
 }
 
-// DotRows sets the row dst += Σ_j a[j·step]·b[j], where j runs over the rows of
-// the block b and a[i] is row i of the block a, which may have more rows.
-func DotRows(dst, a []float64, step int, b []float64) {
+// DotRows sets the row dst += Σ_j a[j]·b[j], where j runs over the rows of
+// the block b. The block a may have more rows.
+func DotRows(dst, a, b []float64) {
 	width := len(dst)
 	n := rows(b, width)
 	if n == 0 {
 		return
 	}
-	if last := (n - 1) * step * width; step < 0 || len(a) < last+width {
-		panic(lengthError{len(a), last + width})
-	}
-	done := dotRowsHead(dst, a, b, n, step*width)
+	need(a[:min(len(a), len(b))], len(b))
+	done := dotRowsHead(dst, a, b, n)
 	for j := 0; j < n && done < width; j++ {
-		x, y := a[j*step*width:][:width], b[j*width:][:width]
-		for l := done; l < width; l++ {
-			dst[l] = math.FMA(x[l], y[l], dst[l])
-		}
-	}
-}
-
-// Gather copies, for each lane l, row index[l] of the row-major table to
-// column l of the block dst. The table has as many columns as dst has rows.
-// Indices are truncated to integers.
-func Gather(dst, table, index []float64) {
-	width := len(index)
-	n := rows(dst, width)
-	if n == 0 {
-		return
-	}
-	count := rows(table, n)
-	// The assembly stops short of a bad index, and leaves it to be reported here.
-	for l := gatherHead(dst, table, index, n, count); l < width; l++ {
-		if !(index[l] > -1 && index[l] < float64(count)) {
-			panic(fmt.Errorf("index %v is outside a table of %d rows", index[l], count))
-		}
-		for j, v := range table[int(index[l])*n:][:n] {
-			dst[j*width+l] = v
-		}
+		MulAdd(dst[done:], a[j*width+done:(j+1)*width], b[j*width+done:(j+1)*width])
 	}
 }
 
@@ -129,6 +110,30 @@ func Softmax(x, top, sum []float64) {
 	}
 	for i := range n {
 		Div(row(i), row(i), sum)
+	}
+}
+
+// Choose draws a row of the block prob in each lane, with chances in proportion to its entries:
+// the first whose running sum exceeds u times their total, or else the last. It writes that
+// row's number to choice, and its indicator less prob to the block excess.
+func Choose(choice, excess, prob, u []float64) {
+	width := len(choice)
+	n := rows(prob, width)
+	need(prob, max(n, 1)*width)
+	need(excess, len(prob))
+	need(u, width)
+	for l := chooseHead(choice, excess, prob, u, n); l < width; l++ {
+		var total, sum, passed, count float64
+		for i := l; i < len(prob); i += width {
+			total += prob[i]
+		}
+		i, target := l, total*u[l]
+		for ; i < len(prob)-width; i += width {
+			sum += prob[i]
+			now := indicator(target < sum)
+			excess[i], passed, count = now-passed-prob[i], now, count+(1-now)
+		}
+		excess[i], choice[l] = 1-passed-prob[i], count
 	}
 }
 

@@ -9,7 +9,11 @@ import (
 // Exp sets dst = exp x, within 2 ulp.
 func Exp(dst, x []float64) {
 	need(x, len(dst))
-	for i := expHead(dst, x); i < len(dst); i++ {
+	i := expHead(dst, x)
+	for ; i+4 <= len(dst); i += 4 {
+		quadAt(x, i).exp().put(dst, i)
+	}
+	for ; i < len(dst); i++ {
 		dst[i] = exp(x[i])
 	}
 }
@@ -43,13 +47,36 @@ func horner(coefficients []float64, x float64) float64 {
 // exp x = 2ᵏ·exp r with r = x − k·ln 2. 2ᵏ is applied in two halves, so that
 // denormal results and overflow need no special case.
 func exp(x float64) float64 {
-	x = min(max(x, series.ExpMin), series.ExpMax)
-	t := math.FMA(x, math.Log2E, series.ExpRound)
+	r, t := expReduce(x)
+	return expScale(horner(series.Exp[:], r), t)
+}
+
+func (x quad) exp() quad {
+	var r, t quad
+	r.a, t.a = expReduce(x.a)
+	r.b, t.b = expReduce(x.b)
+	r.c, t.c = expReduce(x.c)
+	r.d, t.d = expReduce(x.d)
+	p := r.horner(series.Exp[:])
+	return quad{expScale(p.a, t.a), expScale(p.b, t.b), expScale(p.c, t.c), expScale(p.d, t.d)}
+}
+
+// expReduce returns r, and a number with k in its low bits.
+func expReduce(x float64) (r, t float64) {
+	if x < series.ExpMin {
+		x = series.ExpMin
+	} else if x > series.ExpMax {
+		x = series.ExpMax
+	}
+	t = math.FMA(x, math.Log2E, series.ExpRound)
 	k := t - series.ExpRound
-	r := math.FMA(k, -series.Ln2Lo, math.FMA(k, -series.Ln2Hi, x))
+	return math.FMA(k, -series.Ln2Lo, math.FMA(k, -series.Ln2Hi, x)), t
+}
+
+func expScale(p, t float64) float64 {
 	exponent := math.Float64bits(t)
 	half := exponent >> 1
-	return horner(series.Exp[:], r) * math.Float64frombits(half<<52) * math.Float64frombits((exponent-half)<<52)
+	return p * math.Float64frombits(half<<52) * math.Float64frombits((exponent-half)<<52)
 }
 
 func log(x float64) float64 {
@@ -68,25 +95,58 @@ func log(x float64) float64 {
 
 // logNormal is k·ln 2 + ln m for x = 2ᵏm, √½ ≤ m < √2, with ln m = 2·atanh((m−1)/(m+1)).
 func logNormal(x, bias float64) float64 {
+	s := logReduce(x)
+	return logAssemble(x, bias, s, horner(series.Log[:], s*s))
+}
+
+func (x quad) logNormal() quad {
+	s := quad{logReduce(x.a), logReduce(x.b), logReduce(x.c), logReduce(x.d)}
+	p := s.mul(s).horner(series.Log[:])
+	return quad{logAssemble(x.a, 1023, s.a, p.a), logAssemble(x.b, 1023, s.b, p.b), logAssemble(x.c, 1023, s.c, p.c), logAssemble(x.d, 1023, s.d, p.d)}
+}
+
+func logReduce(x float64) float64 {
+	m := math.Float64frombits((math.Float64bits(x)+(series.OneBits-series.SqrtHalfBits))&series.Mantissa + series.SqrtHalfBits)
+	return (m - 1) / (m + 1)
+}
+
+func logAssemble(x, bias, s, p float64) float64 {
 	bits := math.Float64bits(x) + (series.OneBits - series.SqrtHalfBits)
-	k := float64(bits>>52) - bias
-	m := math.Float64frombits(bits&series.Mantissa + series.SqrtHalfBits)
-	f := m - 1
-	s := f / (m + 1)
-	z := s * s
-	logM := math.FMA(-s, math.FMA(-z, horner(series.Log[:], z), f), f)
-	return math.FMA(k, series.Ln2Hi, math.FMA(k, series.Ln2Lo, logM))
+	k, f := float64(int64(bits>>52))-bias, math.Float64frombits(bits&series.Mantissa+series.SqrtHalfBits)-1
+	return math.FMA(k, series.Ln2Hi, math.FMA(k, series.Ln2Lo, math.FMA(-s, math.FMA(-(s*s), p, f), f)))
 }
 
 // sinCos reduces x to r = x − q·π/2, and turns the result by q quarters.
 func sinCos(x float64) (sin, cos float64) {
-	t := math.FMA(x, 2/math.Pi, series.Round)
-	q := t - series.Round
-	r := math.FMA(q, -series.HalfPiLo, math.FMA(q, -series.HalfPiHi, x))
+	r, t := angleReduce(x)
 	z := r * r
-	s := math.Float64bits(math.FMA(r*z, horner(series.Sin[:], z), r))
-	c := math.Float64bits(horner(series.Cos[:], z))
-	quarter := math.Float64bits(t)
+	return turn(math.FMA(r*z, horner(series.Sin[:], z), r), horner(series.Cos[:], z), t)
+}
+
+func (x quad) sinCos() (sin, cos quad) {
+	var r, t quad
+	r.a, t.a = angleReduce(x.a)
+	r.b, t.b = angleReduce(x.b)
+	r.c, t.c = angleReduce(x.c)
+	r.d, t.d = angleReduce(x.d)
+	z := r.mul(r)
+	s, c := r.mul(z).fma(z.horner(series.Sin[:]), r), z.horner(series.Cos[:])
+	sin.a, cos.a = turn(s.a, c.a, t.a)
+	sin.b, cos.b = turn(s.b, c.b, t.b)
+	sin.c, cos.c = turn(s.c, c.c, t.c)
+	sin.d, cos.d = turn(s.d, c.d, t.d)
+	return sin, cos
+}
+
+// angleReduce returns r, and a number with q in its low bits.
+func angleReduce(x float64) (r, t float64) {
+	t = math.FMA(x, 2/math.Pi, series.Round)
+	q := t - series.Round
+	return math.FMA(q, -series.HalfPiLo, math.FMA(q, -series.HalfPiHi, x)), t
+}
+
+func turn(sin, cos, t float64) (float64, float64) {
+	s, c, quarter := math.Float64bits(sin), math.Float64bits(cos), math.Float64bits(t)
 	swap := (s ^ c) & -(quarter & 1)
 	return math.Float64frombits(s ^ swap ^ quarter>>1<<63), math.Float64frombits(c ^ swap ^ (quarter+1)>>1<<63)
 }

@@ -50,7 +50,7 @@ func logHead(dst []float64, x []float64) int
 func sinCosHead(sin []float64, cos []float64, x []float64) int
 
 //go:noescape
-func uniformHead(dst []float64, state []uint64) int
+func uniformHead(dst []float64, state []uint64, n int, width int) int
 
 //go:noescape
 func boxMullerHead(u []float64, v []float64) int
@@ -62,13 +62,25 @@ func matMulHead(dst []float64, a []float64, x []float64, m int, n int, width int
 func gramHead(dst []float64, a []float64, b []float64, m int, n int, width int) int
 
 //go:noescape
-func dotRowsHead(dst []float64, a []float64, b []float64, n int, stride int) int
+func dotRowsHead(dst []float64, a []float64, b []float64, n int) int
 
 //go:noescape
-func gatherHead(dst []float64, table []float64, index []float64, n int, count int) int
+func gatherHead(dst []float64, table []float64, index []float64, n int, count int, width int) int
+
+//go:noescape
+func gatherDotHead(dst []float64, table []float64, index []float64, x []float64, m int, n int, size int, count int, width int) int
+
+//go:noescape
+func gatherSumHead(dst []float64, table []float64, index []float64, x []float64, m int, n int, size int, count int, width int) int
 
 //go:noescape
 func productsHead(dst []float64, x []float64, n int, width int) int
 
 //go:noescape
 func softmaxHead(x []float64, top []float64, sum []float64, n int) int
+
+//go:noescape
+func chooseHead(choice []float64, excess []float64, prob []float64, u []float64, n int) int
+
+//go:noescape
+func unitMixtureHead(dst []float64, s []float64, y []float64, work []float64, epsilon float64, last int) int

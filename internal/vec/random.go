@@ -9,13 +9,17 @@ import (
 type Source [4]uint64
 
 // Uint64 returns the stream's next number.
-func (s *Source) Uint64() uint64 { return xoshiro(&s[0], &s[1], &s[2], &s[3]) }
-
-func xoshiro(a, b, c, d *uint64) uint64 {
-	s0, s1, s2, s3 := *a, *b, *c, *d
-	*a, *b, *c, *d = s0^s3^s1, s1^s2^s0, s2^s0^s1<<17, bits.RotateLeft64(s3^s1, 45)
-	return bits.RotateLeft64(s0+s3, 23) + s0
+func (s *Source) Uint64() (next uint64) {
+	s[0], s[1], s[2], s[3], next = xoshiro(s[0], s[1], s[2], s[3])
+	return next
 }
+
+func xoshiro(s0, s1, s2, s3 uint64) (_, _, _, _, next uint64) {
+	return s0 ^ s3 ^ s1, s1 ^ s2 ^ s0, s2 ^ s0 ^ s1<<17, bits.RotateLeft64(s3^s1, 45), bits.RotateLeft64(s0+s3, 23) + s0
+}
+
+// unit is the number in [0, 1) that rand.Rand.Float64 makes of a word.
+func unit(word uint64) float64 { return float64(int64(word&(1<<53-1))) * 0x1p-53 }
 
 // Streams is one Source for each lane.
 type Streams struct {
@@ -46,12 +50,25 @@ func (s *Streams) Get(lane int) (src Source) {
 // Uniform fills the rows of the block dst with numbers in [0, 1): for each
 // lane, the ones that rand.Rand.Float64 would draw from its Source.
 func (s *Streams) Uniform(dst []float64) {
-	for width := len(s.spare); len(dst) > 0; dst = dst[width:] {
-		need(dst[:min(width, len(dst))], width)
-		for i := uniformHead(dst[:width], s.state); i < width; i++ {
-			next := xoshiro(&s.state[i], &s.state[width+i], &s.state[2*width+i], &s.state[3*width+i])
-			dst[i] = float64(int64(next&(1<<53-1))) * 0x1p-53
+	width := len(s.spare)
+	n := rows(dst, width)
+	if n == 0 {
+		return
+	}
+	if done := uniformHead(dst, s.state, n, width); done < width {
+		for row := 0; row < len(dst); row += width {
+			uniforms(dst[row+done:row+width], s.state[done:], width)
 		}
+	}
+}
+
+func uniforms(dst []float64, state []uint64, width int) {
+	n := len(dst)
+	a, b, c, d := state[:n], state[width:][:n], state[2*width:][:n], state[3*width:][:n]
+	for l := range dst {
+		var next uint64
+		a[l], b[l], c[l], d[l], next = xoshiro(a[l], b[l], c[l], d[l])
+		dst[l] = unit(next)
 	}
 }
 
@@ -70,7 +87,16 @@ func (s *Streams) Normal(dst []float64) {
 }
 
 func boxMuller(u, v []float64) {
-	for i := boxMullerHead(u, v); i < len(u); i++ {
+	i := boxMullerHead(u, v)
+	for ; i+4 <= len(u); i += 4 {
+		x, y := quadAt(u, i), quadAt(v, i)
+		log := quad{1 - x.a, 1 - x.b, 1 - x.c, 1 - x.d}.logNormal()
+		r := quad{math.Sqrt(-2 * log.a), math.Sqrt(-2 * log.b), math.Sqrt(-2 * log.c), math.Sqrt(-2 * log.d)}
+		sin, cos := quad{2 * math.Pi * y.a, 2 * math.Pi * y.b, 2 * math.Pi * y.c, 2 * math.Pi * y.d}.sinCos()
+		r.mul(cos).put(u, i)
+		r.mul(sin).put(v, i)
+	}
+	for ; i < len(u); i++ {
 		u[i], v[i] = BoxMuller(u[i], v[i])
 	}
 }

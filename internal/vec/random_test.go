@@ -3,6 +3,7 @@ package vec
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -48,6 +49,22 @@ func TestLanesFollowTheirScalarStreams(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestASourceGivesTheNormalsOfPackageRand(t *testing.T) {
+	src, twin, got := Source{1, 2, 3, 4}, Source{1, 2, 3, 4}, make([]float64, 1_000_000)
+	for part := range slices.Chunk(got, 7) {
+		src.Normal(part, rand.New(&src))
+	}
+	plain := rand.New(&twin)
+	for i, x := range got {
+		if want := plain.NormFloat64(); x != want {
+			t.Fatalf("normal %d = %v, want %v", i, x, want)
+		}
+	}
+	if src != twin {
+		t.Error("the sources ended apart")
+	}
 }
 
 func TestNormalsHaveTheRightLaw(t *testing.T) {

@@ -185,13 +185,12 @@ func TestBlockKernelsMatchGonum(t *testing.T) {
 		gram.Mul(matY, matX.T())
 		check("Gram", a, gram.RawMatrix().Data, func(dst []float64) { Gram(dst, y, x, width) })
 
-		step := rng.IntN(3)
-		tall, dots := normals(rng, ((n-1)*step+1)*width), make([]float64, width)
+		tall, dots := normals(rng, (n+rng.IntN(3))*width), make([]float64, width)
 		index, gathered, softmax := make([]float64, width), make([]float64, n*width), make([]float64, n*width)
 		for l := range width {
 			index[l] = float64(rng.IntN(m))
 			for j := range n {
-				dots[l] += tall[j*step*width+l] * x[j*width+l]
+				dots[l] += tall[j*width+l] * x[j*width+l]
 				gathered[j*width+l] = matA.At(int(index[l]), j)
 				softmax[j*width+l] = math.Exp(x[j*width+l] - floats.LogSumExp(mat.Col(nil, l, matX)))
 			}
@@ -203,8 +202,19 @@ func TestBlockKernelsMatchGonum(t *testing.T) {
 			}
 		}
 		check("Products", make([]float64, len(products)), products, func(dst []float64) { Products(dst, x, width) })
-		check("DotRows", y[:width], dots, func(dst []float64) { DotRows(dst, tall, step, x) })
+		check("DotRows", y[:width], dots, func(dst []float64) { DotRows(dst, tall, x) })
 		check("Gather", make([]float64, n*width), gathered, func(dst []float64) { Gather(dst, a, index) })
+		table, times, transposed := normals(rng, m*m*n), make([]float64, m*width), make([]float64, n*width)
+		for l, i := range index {
+			var u, v mat.VecDense
+			own := mat.NewDense(m, n, table[int(i)*m*n:][:m*n])
+			u.MulVec(own, matX.ColView(l))
+			v.MulVec(own.T(), matY.ColView(l))
+			mat.NewDense(m, width, times).SetCol(l, u.RawVector().Data)
+			mat.NewDense(n, width, transposed).SetCol(l, v.RawVector().Data)
+		}
+		check("GatherDot", y, times, func(dst []float64) { GatherDot(dst, table, index, x) })
+		check("GatherSum", x, transposed, func(dst []float64) { GatherSum(dst, table, index, y) })
 		check("Softmax", make([]float64, n*width), softmax, func(dst []float64) {
 			Affine(dst, 1, x, 1000)
 			Softmax(dst, make([]float64, width), make([]float64, width))
@@ -238,6 +248,64 @@ func TestSoftmaxIsItsElementwiseSteps(t *testing.T) {
 	})
 }
 
+func TestChooseInvertsTheRunningSum(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		n, width := rapid.IntRange(1, 5).Draw(t, "n"), rapid.IntRange(1, 45).Draw(t, "width")
+		number := rapid.OneOf(rapid.SampledFrom([]float64{0, 0.5, 1}), rapid.Float64Range(0, 1))
+		prob, u := rapid.SliceOfN(number, n*width, n*width).Draw(t, "prob"), rapid.SliceOfN(number, width, width).Draw(t, "u")
+		got := agree(t, "Choose", func() []float64 {
+			all := make([]float64, (n+1)*width)
+			Choose(all[:width], all[width:], prob, u)
+			return all
+		})
+		for l := range width {
+			want := mat.Col(nil, l, mat.NewDense(n, width, prob))
+			sums := floats.CumSum(make([]float64, n), want)
+			choice := (n + slices.IndexFunc(sums, func(sum float64) bool { return sum > u[l]*sums[n-1] })) % n
+			floats.Scale(-1, want)
+			want[choice]++
+			if excess := mat.Col(nil, l, mat.NewDense(n, width, got[width:])); got[l] != float64(choice) || !slices.Equal(excess, want) {
+				t.Fatalf("lane %d: got %v and %v, want %d and %v", l, got[l], excess, choice, want)
+			}
+		}
+	})
+}
+
+func TestUnitMixtureMatchesItsFormula(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		const epsilon = 0.01
+		rng := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
+		last, width := rng.IntN(5), 1+rng.IntN(70)
+		s, y := normals(rng, (2*last+1)*width), normals(rng, width)
+		for i := range last * width {
+			s[i] = rng.Float64() / float64(last)
+		}
+		floats.Scale([]float64{1, 30}[rng.IntN(2)], y)
+		got := agree(t, "UnitMixture", func() []float64 {
+			dst := make([]float64, len(s))
+			UnitMixture(dst, s, y, make([]float64, len(s)), epsilon)
+			return dst
+		})
+		for l, y := range y {
+			want := mat.Col(nil, l, mat.NewDense(2*last+1, width, s))
+			weights := append(slices.Clone(want[:last]), 1-floats.Sum(want[:last]))
+			sums := append(slices.Clone(want[last:2*last]), want[2*last]-floats.Sum(want[last:2*last]))
+			joint := make([]float64, last+1)
+			for m, w := range weights {
+				joint[m] = math.Log(w+epsilon) - math.Pow(y-sums[m]/(w+epsilon), 2)/2
+			}
+			for m := range last {
+				r := math.Exp(joint[m] - floats.LogSumExp(joint))
+				want[m], want[last+m] = want[m]-r, want[last+m]-y*r
+			}
+			want[2*last] -= y
+			if drift := mat.Col(nil, l, mat.NewDense(2*last+1, width, got)); !floats.EqualApprox(drift, want, 1e-9) {
+				t.Fatalf("lane %d: got %v, want %v", l, drift, want)
+			}
+		}
+	})
+}
+
 func TestMisuseIsCaughtBeforeTheAssembly(t *testing.T) {
 	x := func(n int) []float64 { return make([]float64, n) }
 	index := func(bad float64) []float64 { return append(x(7), bad) }
@@ -251,10 +319,17 @@ func TestMisuseIsCaughtBeforeTheAssembly(t *testing.T) {
 			func() { Products(x(16), x(16), 8) },
 			func() { Softmax(x(16), x(8), x(7)) },
 			func() { Softmax(nil, x(8), x(8)) },
-			func() { DotRows(x(8), x(16), 2, x(16)) },
+			func() { DotRows(x(8), x(8), x(16)) },
 			func() { Gather(x(16), x(6), index(3)) },
 			func() { Gather(x(16), x(6), index(-1)) },
 			func() { Gather(x(16), x(6), index(math.NaN())) },
+			func() { GatherDot(x(16), x(8), index(2), x(16)) },
+			func() { GatherSum(x(16), x(8), index(-1), x(16)) },
+			func() { GatherSum(x(16), x(7), x(8), x(16)) },
+			func() { Choose(x(8), x(8), x(16), x(8)) },
+			func() { Choose(x(8), nil, nil, x(8)) },
+			func() { UnitMixture(x(16), x(16), x(8), x(16), 0) },
+			func() { UnitMixture(x(24), x(24), x(8), x(16), 0) },
 			func() { NewStreams(8).Normal(x(12)) },
 		} {
 			func() {

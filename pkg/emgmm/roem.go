@@ -58,7 +58,7 @@ func (e *ROEM) Problem() sa.Problem {
 	return sa.Problem{
 		Eta0:      slices.Clone(e.start),
 		Drift:     e.drift,
-		Work:      3*e.m + 3,
+		Work:      3 * e.m,
 		MaxStep:   1,
 		MeanField: e.meanField,
 		V:         e.lyapunov,
@@ -154,52 +154,11 @@ func (e *ROEM) drift(dst []float64, s sa.State) {
 
 // laneDrift is drift for many replicates at once.
 func (e *ROEM) laneDrift(dst lanes.Block, s sa.LaneState) {
-	size, last := e.m, e.m-1
-	if len(s.Eta.Data) != len(e.start)*s.Eta.Width {
+	size := len(e.start)
+	if len(s.Eta.Data) != size*s.Eta.Width {
 		panic(e.check(make([]float64, len(s.Eta.Data)/s.Eta.Width)))
 	}
-	w, t, mean := s.Eta.Rows(0, last), s.Eta.Rows(last, 2*last), s.Eta.Row(2*last)
-	n, mu, r := s.Work.Rows(0, size), s.Work.Rows(size, 2*size), s.Work.Rows(2*size, 3*size)
-	y, work := s.Work.Row(3*size), s.Work.Rows(3*size+1, 3*size+3)
-	e.law.drawLanes(y, s.Rand, work)
-
-	// M-step: n_m = w_m + ε and μ_m = t_m/n_m.
-	vec.Affine(n.Rows(0, last).Data, 1, w.Data, e.epsilon)
-	vec.Fill(n.Row(last), 1+e.epsilon)
-	copy(mu.Data, t.Data)
-	copy(mu.Row(last), mean)
-	for m := range last {
-		vec.Sub(n.Row(last), n.Row(last), w.Row(m))
-		vec.Sub(mu.Row(last), mu.Row(last), t.Row(m))
-	}
-	vec.Div(mu.Data, mu.Data, n.Data)
-
-	// E-step: r_m ∝ n_m·exp(−(y − μ_m)²/2), scaled so that none overflows.
-	top, total := work.Row(0), work.Row(1)
-	for m := range size {
-		vec.Sub(mu.Row(m), y, mu.Row(m))
-	}
-	vec.Affine(r.Data, -0.5, mu.Data, 0)
-	vec.Mul(r.Data, r.Data, mu.Data)
-	copy(top, r.Row(last))
-	for m := range last {
-		vec.Max(top, top, r.Row(m))
-	}
-	for m := range size {
-		vec.Sub(r.Row(m), r.Row(m), top)
-	}
-	vec.Exp(r.Data, r.Data)
-	vec.Mul(r.Data, r.Data, n.Data)
-	copy(total, r.Row(last))
-	for m := range last {
-		vec.Add(total, total, r.Row(m))
-	}
-
-	// H = s − (r_m; y·r_m; y).
-	for m := range last {
-		vec.Div(dst.Row(m), r.Row(m), total)
-		vec.Mul(dst.Row(last+m), dst.Row(m), y)
-	}
-	copy(dst.Row(2*last), y)
-	vec.Sub(dst.Data, s.Eta.Data, dst.Data)
+	y := s.Work.Row(0)
+	e.law.drawLanes(y, s.Rand, s.Work.Rows(1, 3))
+	vec.UnitMixture(dst.Data, s.Eta.Data, y, s.Work.Rows(1, 1+size).Data, e.epsilon)
 }

@@ -66,6 +66,19 @@ func (m *MDP) successor(pair int, u float64) int {
 	return m.restart(slot, fraction)
 }
 
+// successors replaces the state in each lane by its successor.
+func (m *MDP) successors(state, action, u []float64) {
+	action, u = action[:len(state)], u[:len(state)]
+	for lane, s := range state {
+		slot, fraction := m.slot(int(s)*m.actions+int(action[lane]), u[lane])
+		next := slot.pick(fraction)
+		if next == m.states {
+			next = m.restart(slot, fraction)
+		}
+		state[lane] = float64(next)
+	}
+}
+
 // restart draws an initial state with what is left of the uniform number that
 // ended the episode, so that every step takes the same count of them.
 func (m *MDP) restart(ended *aliasSlot, fraction float64) int {

@@ -41,8 +41,25 @@ func BenchmarkW3(b *testing.B) {
 	}))
 }
 
-// BenchmarkScalarW3 is the same problem as a plain drift.
+// BenchmarkScalarW3 is the same problem as a scalar drift. Like its peer it has fixed
+// sizes, and since Go unrolls no loop, it sums two rows at a time.
 func BenchmarkScalarW3(b *testing.B) {
+	a, target := linearSystem()
+	benchmarkSteps(b, sa.Problem{Eta0: make([]float64, 10), Drift: func(dst []float64, s sa.State) {
+		s.Normal(dst)
+		for i := 0; i < 10; i += 2 {
+			g, h, rows := dst[i]-target[i], dst[i+1]-target[i+1], (*[20]float64)(a[10*i:])
+			for j, eta := range (*[10]float64)(s.Eta) {
+				g += rows[j] * eta
+				h += rows[10+j] * eta
+			}
+			dst[i], dst[i+1] = g, h
+		}
+	}})
+}
+
+// BenchmarkUntunedW3 is that drift as one would first write it.
+func BenchmarkUntunedW3(b *testing.B) {
 	a, target := linearSystem()
 	benchmarkSteps(b, sa.Problem{Eta0: make([]float64, 10), Drift: func(dst []float64, s sa.State) {
 		for i, t := range target {

@@ -7,6 +7,8 @@ import (
 	"math/rand/v2"
 
 	"gonum.org/v1/gonum/floats"
+
+	"github.com/biasedsa/biasedsa/internal/vec"
 )
 
 // Problem is a stochastic approximation scheme
@@ -55,6 +57,26 @@ type State struct {
 	// audit or a forecast, it is the horizon. The theorems do not cover a drift
 	// that depends on it.
 	K int
+
+	stream *stream // what Rand draws from, if that is known
+}
+
+// A stream is a replicate's random numbers, with and without the interface that rand.Rand calls through.
+type stream struct {
+	source vec.Source
+	rand   *rand.Rand
+}
+
+// Normal fills dst with standard normals: the numbers that a loop over
+// s.Rand.NormFloat64 gives, in two thirds of its time.
+func (s State) Normal(dst []float64) {
+	if s.stream != nil && s.stream.rand == s.Rand {
+		s.stream.source.Normal(dst, s.Rand)
+		return
+	}
+	for i := range dst {
+		dst[i] = s.Rand.NormFloat64()
+	}
 }
 
 // SqNorm turns a vector field, such as Problem.MeanField or Problem.GradV,

@@ -30,7 +30,8 @@ func newStepper(p Problem, s Settings, width int, stop *atomic.Bool) stepper {
 		return newLaneStepper(p, s.Average, width, stop)
 	}
 	w := &scalarStepper{Stage: update.NewStage(len(p.Eta0), 1, s.Average, p.Project), drift: p.Drift, fast: fast, stop: stop}
-	w.state = State{Eta: w.Eta, X: vec.Private(len(p.X0)), Rand: rand.New(&w.source), Work: vec.Private(p.Work)}
+	w.rand = rand.New(&w.source)
+	w.state = State{Eta: w.Eta, X: vec.Private(len(p.X0)), Rand: w.rand, Work: vec.Private(p.Work), stream: &w.stream}
 	w.sparse.h = w.H
 	return w
 }
@@ -38,10 +39,10 @@ func newStepper(p Problem, s Settings, width int, stop *atomic.Bool) stepper {
 // scalarStepper advances one replicate at a time.
 type scalarStepper struct {
 	*update.Stage
-	drift  func([]float64, State)
-	fast   fastPath
-	stop   *atomic.Bool
-	source vec.Source
+	drift func([]float64, State)
+	fast  fastPath
+	stop  *atomic.Bool
+	stream
 	state  State
 	sparse Sparse
 	part   update.Steps
@@ -97,11 +98,18 @@ func (w *scalarStepper) walk(k int, steps update.Steps, from, to int) (lost int)
 		}
 		w.Settle(n)
 	default:
+		bare, gamma := w.Bare(steps), steps[0].Gamma
+		state.K++
 		for i := 0; i < n && finite && !w.stop.Load(); i++ {
-			state.K++
 			w.drift(w.H, state)
-			finite = w.Apply(steps, i)
+			state.K++ // now, since copying a struct stalls on a field that was just written
+			if bare {
+				finite = vec.StepShort(w.Eta, w.H, gamma[i])
+			} else {
+				finite = w.Apply(steps, i)
+			}
 		}
+		state.K--
 	}
 	if finite {
 		return 0

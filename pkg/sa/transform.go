@@ -43,8 +43,8 @@ func (p Problem) Transform(t Transformation) Problem {
 	drift, inLanes, x, end, work := p.Drift, p.laneDrift(), len(p.X0), len(p.X0)+len(t.X0), p.Work
 	p.X0, p.Work, p.MeanField, p.Chain = slices.Concat(p.X0, t.X0), max(work, t.Work), nil, nil
 	p.Drift = func(dst []float64, s State) {
-		drift(dst, State{Eta: s.Eta, X: s.X[:x:x], Rand: s.Rand, Work: s.Work[:work], K: s.K})
-		t.Apply(dst, State{Eta: s.Eta, X: s.X[x:end], Rand: s.Rand, Work: s.Work[:t.Work], K: s.K})
+		drift(dst, State{Eta: s.Eta, X: s.X[:x:x], Rand: s.Rand, Work: s.Work[:work], K: s.K, stream: s.stream})
+		t.Apply(dst, State{Eta: s.Eta, X: s.X[x:end], Rand: s.Rand, Work: s.Work[:t.Work], K: s.K, stream: s.stream})
 	}
 	if inLanes == nil || t.Lanes == nil {
 		return p

@@ -2,6 +2,8 @@ package sa_test
 
 import (
 	"math"
+	"math/rand/v2"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -110,5 +112,32 @@ func TestTraceFollowsTheFirstReplicateOfRun(t *testing.T) {
 	}
 	if step := path.Eta[7][1] - path.Eta[8][1]; !(math.Abs(step-path.Gamma[7]*path.H[7][1]) < 1e-15) {
 		t.Errorf("H = %v does not explain the step %v", path.H[7], step)
+	}
+}
+
+func TestNormalIsALoopOverNormFloat64(t *testing.T) {
+	final := func(p sa.Problem) [][]float64 {
+		return must(sa.Run(background, p, sa.Settings{Gamma: sa.Power(0.5, 0.5, 0), Steps: 50, Replicates: 9})).Final()
+	}
+	p := sa.Problem{Eta0: make([]float64, 7), Drift: func(dst []float64, s sa.State) {
+		for i := range dst {
+			dst[i] = s.Rand.NormFloat64()
+		}
+	}}
+	want := final(p)
+	for name, drift := range map[string]func([]float64, sa.State){
+		"from the run's stream": func(dst []float64, s sa.State) { s.Normal(dst) },
+		"from a State by hand":  func(dst []float64, s sa.State) { sa.State{Rand: s.Rand}.Normal(dst) },
+	} {
+		if p.Drift = drift; !reflect.DeepEqual(final(p), want) {
+			t.Errorf("%s: the iterates differ", name)
+		}
+	}
+	p.Drift = func(dst []float64, s sa.State) {
+		s.Rand = rand.New(rand.NewPCG(1, 2))
+		s.Normal(dst)
+	}
+	if got := final(p); !reflect.DeepEqual(got[0], got[1]) {
+		t.Error("Normal ignored a Rand that the drift put in place")
 	}
 }

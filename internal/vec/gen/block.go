@@ -150,9 +150,9 @@ func gram() {
 }
 
 func dotRows() {
-	kernel("dotRows", "func(dst, a, b []float64, n, stride int) int", func(v isa, done reg.GPVirtual) {
+	kernel("dotRows", "func(dst, a, b []float64, n int) int", func(v isa, done reg.GPVirtual) {
 		dst, width, size := base("dst"), length("dst"), 8*int(v)
-		aStride, bStride := inBytes(argument("stride")), inBytes(width)
+		stride := inBytes(width)
 		tiled(done, width, int(v), []int{8, 4, 1}, func(columns int) {
 			var sum [8]reg.VecVirtual
 			out := Mem{Base: dst, Index: done, Scale: 8}
@@ -164,56 +164,13 @@ func dotRows() {
 				for j := range columns {
 					VFMADD231PD(Mem{Base: b, Disp: j * size}, v.load(Mem{Base: a, Disp: j * size}), sum[j])
 				}
-				ADDQ(aStride, a)
-				ADDQ(bStride, b)
+				ADDQ(stride, a)
+				ADDQ(stride, b)
 			})
 			for j := range columns {
 				VMOVUPD(sum[j], out.Offset(j*size))
 			}
 		})
-	})
-}
-
-// gather transposes two columns of four table rows at a time, which is faster
-// than the gather instructions. It uses AVX2 at either width.
-func gather() {
-	kernel("gather", "func(dst, table, index []float64, n, count int) int", func(_ isa, done reg.GPVirtual) {
-		v, stop := isa(4), newLabel()
-		stride := inBytes(length("index"))
-		v.each(done, []string{"index"}, func(at ...Mem) {
-			var row [4]Mem
-			column, table := zeroed(), base("table")
-			for l := range row {
-				i := GP64()
-				VCVTTSD2SIQ(at[0].Offset(8*l), i)
-				CMPQ(i, argument("count"))
-				JAE(LabelRef(stop))
-				IMULQ(argument("n"), i)
-				row[l] = Mem{Base: address(table, i), Index: column, Scale: 8}
-			}
-			out := address(base("dst"), done)
-			put := func(x Op) {
-				VMOVUPD(x, Mem{Base: out})
-				ADDQ(stride, out)
-			}
-			upTo(column, argument("n"), 2, func() {
-				var pairs [2]reg.VecVirtual
-				for l := range pairs {
-					pairs[l] = YMM()
-					VBROADCASTF128(row[l], pairs[l])
-					VINSERTF128(Imm(1), row[l+2], pairs[l], pairs[l])
-				}
-				put(v.do(VUNPCKLPD, pairs[0], pairs[1]))
-				put(v.do(VUNPCKHPD, pairs[0], pairs[1]))
-			})
-			upTo(column, argument("n"), 1, func() {
-				even, odd := YMM(), YMM()
-				VBLENDPD(Imm(0b1100), v.broadcast(row[2]), v.broadcast(row[0]), even)
-				VBLENDPD(Imm(0b1100), v.broadcast(row[3]), v.broadcast(row[1]), odd)
-				put(v.do(VUNPCKLPD, even, odd))
-			})
-		})
-		Label(stop)
 	})
 }
 
@@ -280,4 +237,51 @@ func softmax() {
 			})
 		})
 	})
+}
+
+// choose runs down a tile of columns twice: for the total, and for the row in which the running sum passes u·total.
+func choose() {
+	kernel("choose", "func(choice, excess, prob, u []float64, n int) int", func(v isa, done reg.GPVirtual) {
+		width := length("choice")
+		stride, one := inBytes(width), v.number(1)
+		tiled(done, width, int(v), []int{2, 1}, func(columns int) {
+			at := func(row reg.Register) []Mem { return v.places(Mem{Base: row}, columns) }
+			zeros := func() []reg.VecVirtual { return several(columns, func(int) reg.VecVirtual { return v.number(0) }) }
+			target, prob := zeros(), address(base("prob"), done)
+			times(argument("n"), func() {
+				for j, p := range at(prob) {
+					VADDPD(p, target[j], target[j])
+				}
+				ADDQ(stride, prob)
+			})
+			for j, u := range at(address(base("u"), done)) {
+				VMULPD(u, target[j], target[j])
+			}
+			sum, passed, choice := zeros(), zeros(), zeros()
+			prob, excess := address(base("prob"), done), address(base("excess"), done)
+			put := func(j int, now Op) { VMOVUPD(v.sub(v.sub(now, passed[j]), at(prob)[j]), at(excess)[j]) }
+			upTo(zeroed(), allButOne("n"), 1, func() {
+				for j, p := range at(prob) {
+					VADDPD(p, sum[j], sum[j])
+					now := v.where(target[j], less, sum[j], one, v.number(0))
+					put(j, now)
+					VADDPD(v.sub(one, now), choice[j], choice[j])
+					VMOVUPD(now, passed[j])
+				}
+				ADDQ(stride, prob)
+				ADDQ(stride, excess)
+			})
+			for j := range columns {
+				put(j, one)
+			}
+			store(at(address(base("choice"), done)), choice)
+		})
+	})
+}
+
+func allButOne(count string) reg.GPVirtual {
+	r := GP64()
+	MOVQ(argument(count), r)
+	DECQ(r)
+	return r
 }

@@ -48,14 +48,32 @@ func (v isa) broadcast(from Mem) reg.VecVirtual {
 	return r
 }
 
-func (v isa) bits(b uint64) reg.VecVirtual {
+// constant returns an operand that holds b in every element. With AVX2 it stays in
+// memory, as a broadcast would keep an arithmetic unit busy.
+func (v isa) constant(b uint64) Op {
 	if !slices.Contains(constants, b) {
-		constants = append(constants, b)
+		constants = append(constants, b, b, b, b)
 	}
-	return v.broadcast(NewDataAddr(NewStaticSymbol("constants"), 8*slices.Index(constants, b)))
+	at := NewDataAddr(NewStaticSymbol("constants"), 8*slices.Index(constants, b))
+	if v == 4 {
+		return at
+	}
+	return v.broadcast(at)
 }
 
-func (v isa) number(x float64) reg.VecVirtual { return v.bits(math.Float64bits(x)) }
+func (v isa) float(x float64) Op { return v.constant(math.Float64bits(x)) }
+
+// bits and number are constant and float in a register.
+func (v isa) bits(b uint64) reg.VecVirtual { return v.inRegister(v.constant(b)) }
+
+func (v isa) number(x float64) reg.VecVirtual { return v.inRegister(v.float(x)) }
+
+func (v isa) inRegister(x Op) reg.VecVirtual {
+	if r, ok := x.(reg.VecVirtual); ok {
+		return r
+	}
+	return v.load(x)
+}
 
 // do returns a op b.
 func (v isa) do(op func(...Op), a, b Op) reg.VecVirtual {
@@ -94,21 +112,6 @@ func (v isa) fma(a, b, c Op) reg.VecVirtual {
 	return r
 }
 
-// fnma returns c − a·b.
-func (v isa) fnma(a, b, c Op) reg.VecVirtual {
-	r := v.load(c)
-	VFNMADD231PD(b, a, r)
-	return r
-}
-
-func (v isa) horner(coefficients []float64, x Op) reg.VecVirtual {
-	p := v.number(coefficients[0])
-	for _, c := range coefficients[1:] {
-		VFMADD213PD(v.number(c), x, p)
-	}
-	return p
-}
-
 // where returns yes where the predicate holds between a and b, and no elsewhere.
 func (v isa) where(a Op, predicate uint64, b, yes, no Op) reg.VecVirtual {
 	r := v.register()
@@ -120,6 +123,19 @@ func (v isa) where(a Op, predicate uint64, b, yes, no Op) reg.VecVirtual {
 		mask := YMM()
 		VCMPPD(Imm(predicate), b, a, mask)
 		VBLENDVPD(mask, yes, no, r)
+	}
+	return r
+}
+
+// whereNegative returns yes where the sign bit of a is set, and no elsewhere.
+func (v isa) whereNegative(a, yes, no Op) reg.VecVirtual {
+	r := v.register()
+	if v == 8 {
+		mask := K()
+		VPMOVQ2M(a, mask)
+		VBLENDMPD(yes, no, mask, r)
+	} else {
+		VBLENDVPD(a, yes, no, r)
 	}
 	return r
 }

@@ -19,8 +19,12 @@ func main() {
 	gram()
 	dotRows()
 	gather()
+	gatherDot()
+	gatherSum()
 	products()
 	softmax()
+	choose()
+	unitMixture()
 	emitConstants()
 	Generate()
 }

@@ -74,7 +74,7 @@ func MatMul(dst Block, a []float64, x Block) { vec.MatMul(dst.Data, a, x.Data, d
 
 // Dot sets the row dst += ⟨a, b⟩ in every lane, summing over the rows of b and
 // as many of a. dst must not overlap a or b.
-func Dot(dst []float64, a, b Block) { vec.DotRows(dst, a.Data, 1, b.Data) }
+func Dot(dst []float64, a, b Block) { vec.DotRows(dst, a.Data, b.Data) }
 
 // Gather looks up a table: lane l of dst becomes row index[l] of the row-major
 // table, which has a column for each row of dst. dst must not overlap index.

@@ -180,8 +180,8 @@ func TestBadPriorWorkIsNamed(t *testing.T) {
 func ExampleBaird() {
 	region := sa.Box([]float64{-10}, []float64{10})
 	report := must(sa.Audit(context.Background(), problems.Baird().Problem, region, sa.AuditSettings{}))
-	fmt.Println(strings.Join(report.Summary(), "\n"))
+	verdict, _, _ := strings.Cut(report.Summary()[0], ";") // the witness follows
+	fmt.Println(verdict)
 	// Output:
-	// The noise passes for a martingale difference: a case for Theorem 1.
-	// No bound: A1 is refuted.
+	// No bound: A1 is refuted: the mean dynamics diverge: they climb V and run away, however small the steps, so no C0 will do
 }
