@@ -28,7 +28,9 @@ func goList(t *testing.T, template string, args ...string) map[string]string {
 func TestImportsPointOneWay(t *testing.T) {
 	display := []string{"pkg/plotting", "gonum.org/v1/plot", "github.com/janpfeifer/gonb", "github.com/spf13/cobra", "github.com/schollz/progressbar"}
 	for pattern, forbidden := range map[string][]string{
-		"pkg/sa/...":       append([]string{"pkg/emgmm", "pkg/pg"}, display...),
+		"pkg/sa/...":       append([]string{"pkg/onlineem", "pkg/emgmm", "pkg/pg"}, display...),
+		"pkg/sa":           {"pkg/sa/forecast"},
+		"pkg/onlineem":     append([]string{"pkg/emgmm", "pkg/pg"}, display...),
 		"pkg/emgmm/...":    append([]string{"pkg/pg"}, display...),
 		"pkg/pg/...":       append([]string{"pkg/emgmm"}, display...),
 		"pkg/plotting/...": {"pkg/emgmm", "pkg/pg"},

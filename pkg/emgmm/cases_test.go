@@ -71,6 +71,7 @@ func warned(t *testing.T, r *emgmm.Result, want string) {
 }
 
 func TestOffsetAndScale(t *testing.T) {
+	skipIfShort(t)
 	for _, form := range forms {
 		for _, c := range []struct{ scale, shift float64 }{{1, 0}, {1, 1e9}, {1e3, 0}, {1e-6, 0}, {1e100, 0}, {1e-100, 0}} {
 			t.Run(fmt.Sprint(form, c), func(t *testing.T) {
@@ -171,6 +172,7 @@ func sortedTriples(times int) (rows emgmm.Rows) {
 }
 
 func TestSortedRows(t *testing.T) {
+	skipIfShort(t)
 	isTwoTriples(t, cleanFit(t, sortedTriples(10_000), emgmm.Settings{K: 2, Starts: 4}).Model, 1, 0, 1e-6)
 	isTwoTriples(t, cleanFit(t, sortedTriples(100_000), emgmm.Settings{K: 2}).Model, 1, 0, 1e-3) // one pass
 	stream := feed(t, must(emgmm.NewStream(emgmm.Settings{K: 2, Starts: 4})), sortedTriples(10_000), 1000)
@@ -184,6 +186,7 @@ func TestSpreadIsAVariance(t *testing.T) {
 }
 
 func TestPenguins(t *testing.T) {
+	skipIfShort(t)
 	table := penguins()
 	same(t, "rows used and skipped", []int{len(table.Rows), table.Skipped}, []int{342, 2})
 	for form, best := range map[emgmm.Covariance]float64{

@@ -101,6 +101,7 @@ func TestWorkersLeaveNoTrace(t *testing.T) {
 // The optimum lies above the truth on the training rows, so one pass should
 // come within the 0.001 that it promises of the truth, in any order.
 func TestOnePass(t *testing.T) {
+	skipIfShort(t)
 	truth := elongated.draw(0)
 	rows, labels, err := truth.Sample(200_000, 1)
 	if err != nil {
@@ -294,6 +295,7 @@ func TestFitFromAStart(t *testing.T) {
 }
 
 func TestAutoChoosesTheTrueForm(t *testing.T) {
+	skipIfShort(t)
 	for form, covariances := range map[emgmm.Covariance][][][]float64{
 		emgmm.Full:      twoEllipses().Covariances,
 		emgmm.Diagonal:  {{{1, 0}, {0, 3}}, {{2, 0}, {0, 0.5}}},

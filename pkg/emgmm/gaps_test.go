@@ -72,6 +72,7 @@ func TestGapsMatchGonumsMarginalsAndConditionals(t *testing.T) {
 
 // y goes missing where x is high, which biases the complete rows but not the likelihood.
 func TestGapsMissingAtRandom(t *testing.T) {
+	skipIfShort(t)
 	const n = 150_000
 	rows := sample(twoEllipses(), n, 1)
 	for i, row := range rows {

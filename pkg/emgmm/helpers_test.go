@@ -17,6 +17,12 @@ type reporter interface {
 
 func TestMain(m *testing.M) { testseed.Main(m) }
 
+func skipIfShort(t *testing.T) {
+	if testing.Short() {
+		t.Skip("too slow under the race detector or an emulator")
+	}
+}
+
 func must[T any](v T, err error) T {
 	if err != nil {
 		panic(err)

@@ -79,6 +79,7 @@ func TestRepeatsAreNotSpikes(t *testing.T) {
 }
 
 func TestGroupsFarApart(t *testing.T) {
+	skipIfShort(t)
 	for _, c := range []struct {
 		centres, deviations []float64
 		n, d                int
@@ -192,18 +193,14 @@ func scattered(k, d int, apart, factor float64) *emgmm.Model {
 }
 
 func TestManyGroups(t *testing.T) {
-	if testing.Short() {
-		t.Skip("each fit takes half a second")
-	}
+	skipIfShort(t)
 	fifty, forty := scattered(50, 2, 4.5, 1), scattered(40, 3, 5, 10)
 	findsTheGroups(t, "50 in the plane", fifty, sample(fifty, 7500, 1), 1e-4, seeds()...)
 	findsTheGroups(t, "40 of unequal size", forty, sample(forty, 10_000, 1), 1e-4, 0, 1)
 }
 
 func TestWideTables(t *testing.T) {
-	if testing.Short() {
-		t.Skip("slow without vector kernels")
-	}
+	skipIfShort(t)
 	for name, p := range map[string]population{"apart": {"", 3, 30, 20, 2, 0.5, 1.5}, "touching": {"", 3, 24, 20, 0.55, 0.8, 1.2}} {
 		truth := p.draw(1)
 		rows := sample(truth, 4000, 1)

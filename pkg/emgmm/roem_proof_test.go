@@ -29,9 +29,7 @@ func varianceOnTwoPoints(em *emgmm.ROEM, s []float64, y float64) float64 {
 
 // The grid uses the plain oracles, and shares no formula with the proof.
 func TestProvedConstantsLieJustAboveAGrid(t *testing.T) {
-	if testing.Short() {
-		t.Skip("takes two seconds")
-	}
+	skipIfShort(t)
 	em := must(emgmm.NewROEM(must(emgmm.Empirical([]float64{-2, 2})), []float64{0.9, 0.1}, []float64{2, 1}, 0.5))
 	p, proved, found := em.Problem(), must(em.Prove(t.Context())), sa.Constants{}
 	axis, hessian := floats.Span(make([]float64, 25), -1, 1), mat.NewDense(3, 3, nil)

@@ -26,6 +26,7 @@ func TestSchemeOracles(t *testing.T) {
 }
 
 func TestSchemeConvergesAndPassesAnAudit(t *testing.T) {
+	skipIfShort(t)
 	rows := sample(twoEllipses(), 200, 1)
 	scheme := must(emgmm.NewScheme(rows, twoEllipses(), 16))
 	p, best := scheme.Problem(), must(emgmm.Fit(t.Context(), rows, emgmm.Settings{K: 2, Starts: 4}))

@@ -52,7 +52,9 @@ func (m *MDP) induct(ctx context.Context, o Objective) (best []float64, total fl
 				rule[s] = topPair
 			}
 		}
-		value, next, settled = next, value, slices.Equal(value, next)
+		// Rounding alone can raise a value by an ulp a step, for ever.
+		settled = slices.EqualFunc(value, next, func(a, b float64) bool { return a == b || math.Abs(a-b) <= 0x1p-51*min(math.Abs(a), math.Abs(b)) })
+		value, next = next, value
 		if left&(left-1) != 0 && left < o.TimeLimit && !settled {
 			continue
 		}

@@ -1,6 +1,7 @@
 package sa
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -51,7 +52,13 @@ func (r *Result) replay(ctx context.Context, was identity) error {
 		}
 	}
 	if exact && was.Arithmetic == 0 && was.Schedule != r.identity.Schedule {
-		return errOtherSchedule
+		// Either the steps differ only in their rounding, or this replicate stood still where they differ.
+		for other := range min(len(r.replicates), 16) {
+			if at, _, err := r.compare(ctx, other, marks, true); err != nil || at >= 0 {
+				return cmp.Or(err, errOtherSchedule)
+			}
+		}
+		exact = false
 	}
 	if !exact || blind && was.Arithmetic != 0 {
 		r.identity.Mixed = 1

@@ -161,7 +161,7 @@ func TestSavingAndLoadingNameMistakes(t *testing.T) {
 	for words, change := range map[string]func(*sa.Problem, *sa.Settings){
 		"Steps = 20, not 21": func(_ *sa.Problem, s *sa.Settings) { s.Steps++ },
 		"Seed = 42, not 43":  func(_ *sa.Problem, s *sa.Settings) { s.Seed++ },
-		"another schedule": func(_ *sa.Problem, s *sa.Settings) {
+		"schedule": func(_ *sa.Problem, s *sa.Settings) { // under another arithmetic, "another problem or schedule"
 			s.Gamma = func(k int) float64 { return 1 / float64(min(k, 19)+1) }
 		},
 		"another problem": func(p *sa.Problem, _ *sa.Settings) { p.X0 = []float64{8} },

@@ -248,17 +248,17 @@ func (b *builder) explainFlat() error {
 	_, direction := dynamics.Weakest(b.course.Last().A)
 	hop := max(floats.Distance(b.root, b.problem.Eta0, 2), floats.Norm(b.root, 2), 0.5) / 2
 	for _, side := range []float64{1, -1, 0.5, -0.5} {
-		// It takes two hops, as a flat root is known only roughly.
+		// It takes three hops, as a flat root is known only roughly.
 		at, way, hops := b.root, floats.ScaleTo(make([]float64, b.dim), side*hop, direction), 0
-		for ; hops < 2; hops++ {
+		for ; hops < 3; hops++ {
 			from := floats.AddTo(make([]float64, b.dim), at, way)
 			other, found := b.newton(from, 0.05)
-			if !found || floats.Distance(other, from, 2) > math.Abs(side)*hop/2 {
+			if half := math.Abs(side) * hop / 2; !found || floats.Distance(other, from, 2) > half || floats.Distance(other, at, 2) < half {
 				break
 			}
 			at, way = other, floats.SubTo(way, other, at)
 		}
-		if hops == 2 {
+		if hops == 3 {
 			return fmt.Errorf("%w: h is 0 at η = %s, and as far as can be seen all the way to %s, so the noise decides where a run ends",
 				ErrNotIsolated, noise.Brief(b.root), noise.Brief(at))
 		}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io/fs"
 	"math"
@@ -12,6 +13,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -36,6 +38,12 @@ func TestMain(m *testing.M) {
 		return
 	}
 	testseed.Main(m)
+}
+
+func skipIfEmulated(t *testing.T) {
+	if err := exec.CommandContext(t.Context(), must(os.Executable()), "-test.list=^$").Run(); errors.Is(err, syscall.ENOEXEC) {
+		t.Skip("a test binary that runs under an emulator cannot start itself")
+	}
 }
 
 func program(text string) error {
@@ -141,6 +149,7 @@ type process struct {
 
 func start(t *testing.T, studies ...study) *process {
 	t.Helper()
+	skipIfEmulated(t)
 	p := &process{Cmd: exec.CommandContext(t.Context(), must(os.Executable()), awkward)}
 	p.Dir = filepath.Join(t.TempDir(), awkward)
 	check(os.Mkdir(p.Dir, 0o777))

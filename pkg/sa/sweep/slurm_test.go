@@ -33,6 +33,7 @@ echo '17;cluster'`
 // standIns puts scripts named after Slurm's commands on PATH, and returns a
 // function that lists the calls made so far.
 func standIns(t *testing.T, scripts map[string]string) (calls func() string) {
+	skipIfEmulated(t)
 	dir := t.TempDir()
 	log := filepath.Join(dir, "calls")
 	for name, usual := range map[string]string{"sbatch": runArray, "scontrol": "echo 'MaxArraySize = 3'", "squeue": "", "scancel": ""} {
