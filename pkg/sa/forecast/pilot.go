@@ -58,11 +58,13 @@ func (f *measure) projection(ctx context.Context, gamma sa.Schedule, horizon int
 		if err = cmp.Or(err, p.checkStrays(ctx, run, last > steps/2)); err != nil || last == 0 {
 			return p, err
 		}
-		// A longer pilot may show the approximation come true, unless this one reaches the horizon.
+		// An error outlasts the pilot's power to see it. A longer pilot may show the
+		// approximation come true, unless this one reaches the horizon.
+		until := min(8*last, steps)
 		if steps < horizon {
-			last = min(last, steps/4)
+			until = min(until, steps/2)
 		}
-		if err := p.handOver(ctx, min(2*last, steps)); err != nil {
+		if err := p.handOver(ctx, until); err != nil {
 			return nil, err
 		}
 		if last, err = p.lastContradiction(ctx, pilot, tolerance); err != nil || last == 0 {
