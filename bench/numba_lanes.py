@@ -60,7 +60,14 @@ def online_em(rng: np.random.Generator, steps: int, own: bool) -> float:
 
 @jit
 def policy_gradient(
-    rng: np.random.Generator, steps: int, own: bool, x: Floats, threshold: Floats, keep: Ints, other: Ints, reward: Floats
+    rng: np.random.Generator,
+    steps: int,
+    own: bool,
+    x: Floats,
+    threshold: Floats,
+    keep: Ints,
+    other: Ints,
+    reward: Floats,
 ) -> float:
     """Each replicate's 8 features fill whole registers, so only the softmax runs across replicates."""
     n, total = 64, 0.0  # so many stay in the first-level cache

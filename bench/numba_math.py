@@ -1,6 +1,7 @@
-"""Elementary functions and random streams that LLVM can vectorize, as those of NumPy stop it where Numba has no SVML."""
+"""Elementary functions and random streams that LLVM can vectorize, as NumPy's stop it where Numba has no SVML."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from instances import Floats
@@ -14,14 +15,15 @@ jit = njit(fastmath=True, error_model="numpy")
 inline = njit(fastmath=True, error_model="numpy", inline="always")
 
 
-def bitcast(source: types.Type, target: types.Type) -> Callable[..., float]:
+def bitcast(source: types.Type, target: types.Type) -> Callable[..., Any]:
     def typer(_context, _value):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202 (Numba's protocol)
-        return target(source), lambda context, builder, _, args: builder.bitcast(args[0], context.get_value_type(target))
+        return target(source), lambda context, llvm, _, args: llvm.bitcast(args[0], context.get_value_type(target))
 
     return intrinsic(typer)
 
 
-from_bits, to_bits = bitcast(types.int64, types.float64), bitcast(types.float64, types.int64)
+from_bits: Callable[[int], float] = bitcast(types.int64, types.float64)
+to_bits: Callable[[float], int] = bitcast(types.float64, types.int64)
 
 
 @inline

@@ -54,7 +54,8 @@ def child(arguments: list[str | Path], environment: dict[str, str]) -> tuple[flo
 def ours(folder: Path, table: Path, form: str) -> tuple[float, float, float]:
     """The times of emgmm.Fit and of the command, and the mean log-likelihood."""
     _, output = child([folder / "fittime", table, str(GROUPS), form], ONE_THREAD)
-    whole, report = child([folder / "biasedsa", "fit", table, "-k", str(GROUPS), "--covariance", form, "--json"], ONE_THREAD)
+    flags = ["-k", str(GROUPS), "--covariance", form, "--json"]
+    whole, report = child([folder / "biasedsa", "fit", table, *flags], ONE_THREAD)
     return float(output), whole, json.loads(report)["mean_loglik"]
 
 
@@ -64,7 +65,8 @@ def main(rounds: int) -> int:
     failures = 0
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        subprocess.run(["go", "build", "-o", folder, "./cmd/biasedsa", "./bench/mixtures/fittime"], check=True, cwd=ROOT)
+        programs = ["./cmd/biasedsa", "./bench/mixtures/fittime"]
+        subprocess.run(["go", "build", "-o", folder, *programs], check=True, cwd=ROOT)
         for d in (50, 100, 200):
             x, table = draw(d), folder / "table.csv"
             np.savetxt(table, x, delimiter=",", fmt="%.6f")

@@ -292,7 +292,8 @@ func TestUnitMixtureMatchesItsFormula(t *testing.T) {
 			sums := append(slices.Clone(want[last:2*last]), want[2*last]-floats.Sum(want[last:2*last]))
 			joint := make([]float64, last+1)
 			for m, w := range weights {
-				joint[m] = math.Log(w+epsilon) - math.Pow(y-sums[m]/(w+epsilon), 2)/2
+				miss := y - sums[m]/(w+epsilon)
+				joint[m] = math.Log(w+epsilon) - miss*miss/2
 			}
 			for m := range last {
 				r := math.Exp(joint[m] - floats.LogSumExp(joint))

@@ -150,7 +150,8 @@ func (mg merger) merge(c, a, b component) component {
 }
 
 func (mg merger) fit(c component) float64 {
-	logDet, ok := 0.0, true
+	var logDet float64
+	var ok bool
 	if mg.Form.diagonal() {
 		for _, variance := range c.covariance {
 			logDet += math.Log(variance)

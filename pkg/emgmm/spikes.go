@@ -91,7 +91,8 @@ func tally(column []float64, sample *table.Memory, least float64) map[float64]fl
 func (f *family) setGrids(grids []grid) {
 	f.Floor, f.step = make([]float64, f.d()), make([]float64, f.d())
 	for j, g := range grids {
-		f.Floor[j], f.step[j] = math.Pow(g.finest/f.Scale[j], 2)/12, g.typical/f.Scale[j]
+		finest := g.finest / f.Scale[j]
+		f.Floor[j], f.step[j] = finest*finest/12, g.typical/f.Scale[j]
 	}
 	if f.Form == Spherical {
 		f.Floor = slices.Repeat([]float64{slices.Min(f.Floor)}, f.d())

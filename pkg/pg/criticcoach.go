@@ -39,7 +39,7 @@ func newCriticCoach(m *Model, s Settings, rewards levels) *criticCoach {
 		floats.Scale(1/math.Sqrt(max(1, m.featuresAtWork())), c.gain)
 	}
 	// Where rewards never end, values far from 0 would take long to reach.
-	if c.beta < 1 && !(s.Objective.Return && rewards.ends) && rewards.typical != 0 {
+	if episodic := s.Objective.Return && rewards.ends; c.beta < 1 && !episodic && rewards.typical != 0 {
 		c.firstValue = rewards.typical / (1 - c.discounted(rewards.typical)/rewards.typical)
 	}
 	return c

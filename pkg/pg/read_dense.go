@@ -74,13 +74,13 @@ func (r *tableReader) denseRewards(rewards array) (func(s, a, next int) float64,
 	switch {
 	case rewards.decode(&byState):
 		if len(byState) != r.states {
-			return nil, fmt.Errorf("R[state] has %d numbers for %d states", len(byState), r.states)
+			return nil, fmt.Errorf("the list R[state] has %d numbers for %d states", len(byState), r.states)
 		}
 		return func(s, _, _ int) float64 { return byState[s] }, nil
 	case rewards.decode(&byPair):
 		for s, row := range byPair {
 			if len(byPair) != r.states || len(row) != r.actions {
-				return nil, fmt.Errorf("R has %d rows, and R[%d] %d numbers: the order must be R[state][action], for %d states and %d actions",
+				return nil, fmt.Errorf("the matrix R has %d rows, and R[%d] %d numbers: the order must be R[state][action], for %d states and %d actions",
 					len(byPair), s, len(row), r.states, r.actions)
 			}
 		}

@@ -181,8 +181,8 @@ func (r *Reader) next() error {
 	for empty := 0; ; {
 		next, multiline, err := r.records.scan()
 		r.lines.taken = 0
-		if err == io.EOF {
-			return err
+		if errors.Is(err, io.EOF) {
+			return io.EOF
 		}
 		if err != nil {
 			return fmt.Errorf("after line %d: %w", r.line, err)
